@@ -1,0 +1,104 @@
+"""CSV and TSV, as spreadsheets and scripts save them."""
+
+import ast
+import csv
+import itertools
+import re
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+from ntsumm.data.sources.columns import Fields, holds_fields, match_columns
+from ntsumm.data.sources.documents import Row
+from ntsumm.data.sources.limits import MAX_DOCUMENT_CHARS, too_long
+from ntsumm.data.sources.names import extension
+from ntsumm.data.sources.streams import numbered_lines
+from ntsumm.errors import UserError
+
+_HEADER_SEARCH_LINES = 100
+_MAX_HEADER_CHARS = 4096
+# A cell such as `"No," she said`, which no writer that quotes its cells can produce.
+_OPENS_WITH_QUOTATION = re.compile(r'"(?:[^"]++|"")*+" *+[^ ]')
+
+Lines = Iterator[tuple[int, str]]
+
+
+def read_rows(path: Path, fields: Fields) -> Iterator[Row]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_DOCUMENT_CHARS))
+    lines = numbered_lines(path)
+    header_place, header, delimiter = _find_header(lines, fields, path)
+    indices = {name: header.index(name) for name in match_columns(header, fields, header_place).values()}
+    width = len(header)
+    for number, line in lines:
+        place = f"{path}, line {number}"
+        cells = _record(line, lines, delimiter, width, place)
+        # In a table of one column, `""` is how an empty value differs from a blank row.
+        blank = not any(map(str.strip, cells)) and (width > 1 or '"' not in line)
+        repeated_header = width > 1 and _names(cells) == header
+        if blank or repeated_header:
+            continue
+        if len(cells) < width or any(map(str.strip, cells[width:])):
+            raise UserError(
+                f"{place}: {len(cells)} cells where the header has {width}; give every row all its cells, "
+                f"and put text that holds {delimiter!r} or a line break in double quotes"
+            )
+        yield Row(place, {name: _list_or_text(cells[index]) for name, index in indices.items()})
+
+
+def _find_header(lines: Lines, fields: Fields, path: Path) -> tuple[str, list[str], str]:
+    """The place, names and delimiter of the first row that holds the wanted columns.
+
+    Failing that it is the likeliest row, for the caller to say which column it lacks.
+    """
+    seen = []
+    filled = ((number, line) for number, line in lines if line.strip())
+    for number, line in itertools.islice(filled, _HEADER_SEARCH_LINES):
+        line = line[:_MAX_HEADER_CHARS]
+        try:
+            delimiter = csv.Sniffer().sniff(line, ",;\t|").delimiter
+        except csv.Error:  # a single column
+            delimiter = "\t" if extension(path) == "tsv" else ","
+        names = _names(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
+        seen.append((f"{path}, line {number}", names, delimiter))
+        if holds_fields(names, fields):
+            return seen[-1]
+    if not seen:
+        raise UserError(f"{path}: the file is empty")
+    return max(seen, key=lambda row: sum(holds_fields(row[1], (field,)) for field in fields))
+
+
+def _names(cells: list[str]) -> list[str]:
+    names = [cell.strip() for cell in cells]
+    while names and not names[-1]:
+        names.pop()
+    return names
+
+
+def _record(line: str, following: Lines, delimiter: str, width: int, place: str) -> list[str]:
+    """The cells of the record that starts at `line`; a quoted line break takes more of `following`."""
+    if delimiter == "\t":
+        # Many TSV files are joined with tabs and quote nothing.
+        cells = line.split("\t")
+        if len(cells) == width and any(map(_OPENS_WITH_QUOTATION.match, cells)):
+            return cells
+    texts = (text + "\n" for text in itertools.chain([line], (text for _, text in following)))
+    try:
+        return next(csv.reader(texts, delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error as error:
+        if "field limit" in str(error):
+            raise UserError(f"{too_long(place)}, or close its quote") from None
+        raise UserError(
+            f'{place}: a quote in this row is not closed, or not doubled ("") inside a quoted cell'
+        ) from None
+
+
+def _list_or_text(cell: str) -> str | list[str]:
+    """Reads back a list of texts that pandas wrote into a cell as `['One.', 'Two.']`."""
+    if not (cell.startswith(("['", '["')) and cell.endswith(("']", '"]'))):
+        return cell
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about stray backslashes
+            items = ast.literal_eval(cell)
+    except (ValueError, SyntaxError, TypeError, RecursionError):
+        return cell
+    return items if isinstance(items, list) and all(isinstance(item, str) for item in items) else cell

@@ -1,0 +1,35 @@
+"""Parquet tables, a few rows at a time and only the wanted columns."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from ntsumm.data.sources.columns import Fields, match_columns
+from ntsumm.data.sources.documents import Row
+from ntsumm.data.sources.streams import first_line, open_bytes
+from ntsumm.data.sources.tf_example import example_rows
+from ntsumm.errors import UserError
+
+_BATCH_ROWS = 256
+# Without a buffer size pyarrow loads a whole row group, which may be the whole file.
+_BUFFER_BYTES = 1 << 20
+
+
+def read_rows(path: Path, fields: Fields) -> Iterator[Row]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    with open_bytes(path) as stream:
+        try:
+            table = pq.ParquetFile(stream, buffer_size=_BUFFER_BYTES, pre_buffer=False)
+            schema = table.schema_arrow
+            # TFDS stores serialized examples in a single column.
+            from_tfds = schema.names == ["data"] and pa.types.is_binary(schema.types[0])
+            wanted = ["data"] if from_tfds else list(match_columns(schema.names, fields, str(path)).values())
+            batches = table.iter_batches(_BATCH_ROWS, columns=wanted, use_threads=False)
+            records = (record for batch in batches for record in batch.to_pylist())
+            if from_tfds:
+                yield from example_rows((record["data"] or b"" for record in records), path)
+            else:
+                yield from (Row(f"{path}, row {number}", row) for number, row in enumerate(records, 1))
+        except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+            raise UserError(f"{path}: not a whole, valid Parquet file ({first_line(error)})") from None
