@@ -1,7 +1,9 @@
 """The embedded corpus: functions of the installed Python libraries, and their docstrings' summary lines."""
 
 import ast
+import contextlib
 import functools
+import gc
 import hashlib
 import importlib.util
 import os
@@ -51,9 +53,10 @@ def _rows(split: str, fields: Fields) -> Iterator[Row]:
 @functools.cache
 def _corpus() -> dict[str, list[_Pair]]:
     unique: dict[tuple[str, str], _Pair] = {}
-    for module, path in _modules():
-        for pair in _pairs(module, path):
-            unique.setdefault((pair.name, pair.body), pair)
+    with _cycle_collector_paused():
+        for module, path in _modules():
+            for pair in _pairs(module, path):
+                unique.setdefault((pair.name, pair.body), pair)
     pairs = list(unique.values())
     held_out: set[_Pair] = set()
     # Ordering by hash picks families evenly from all libraries, and the same ones on every run.
@@ -64,6 +67,18 @@ def _corpus() -> dict[str, list[_Pair]]:
         "train": [pair for pair in pairs if pair not in held_out],
         "validation": [pair for pair in pairs if pair in held_out],
     }
+
+
+@contextlib.contextmanager
+def _cycle_collector_paused() -> Iterator[None]:
+    """Syntax trees have no cycles, and searching them for some takes a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _families(pairs: list[_Pair]) -> list[list[_Pair]]:

@@ -95,9 +95,10 @@ def _text(value: object, place: str, column: str) -> str:
 def _clean(text: str) -> str:
     if not text.isascii():
         text = unicodedata.normalize("NFC", _without_surrogates(text)).lstrip("\ufeff")
+        text = text.replace("\u00a0", " ").replace("\u202f", " ")  # no-break spaces
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    text = text.strip()
+    text = "\n".join(map(str.rstrip, text.replace("\0", "").split("\n"))).strip()
     # Tags count only when they open the text: `<s>` inside a sentence is a word like any other.
     if text.startswith(("<s>", "<t>")):
         return _tidy_lines(_SENTENCE_TAG.split(text))

@@ -14,10 +14,11 @@ from ntsumm.errors import UserError
 _NOT_DATA = re.compile(
     r"""
     (\.|~\$).* | .*~ | __macosx | __pycache__ | _success | _(common_)?metadata | thumbs\.db | desktop\.ini
-    | (readme|licen[cs]e|copying|notice|citation|changelog|authors|vocab|checksums|(md5|sha\d+)sums)
-      (\.txt|\.tsv)?
+    | (readme|licen[cs]e|copying|notice|citation|changelog|authors|contributing|datasheet)
+      (\.(txt|md|rst|pdf))?
+    | (vocab|checksums|(md5|sha\d+)sums)(\.txt|\.tsv)?
     | (dataset_infos?|dataset_dict|dataset-metadata|metadata|features|state|croissant)\.json
-    | .*\.(md|rst|cff|bib|py|ipynb|sh|ya?ml|toml|lock|log|crc|md5|sha256|png|jpe?g|svg)
+    | .*\.(cff|bib|py|ipynb|sh|ya?ml|toml|lock|log|crc|md5|sha256|png|jpe?g|svg)
     """,
     re.IGNORECASE | re.VERBOSE,
 )

@@ -89,7 +89,7 @@ class _Cursor:
         text = self._text[self._index :]
         unread = len(text)
         if unread > MAX_RECORD_SIZE:
-            raise too_long(self.place)
+            raise UserError(f"{too_long(self.place)}, or save it as JSON Lines if it is a whole corpus")
         for block in self._blocks:
             text += block
             if len(text) > min(2 * unread, MAX_RECORD_SIZE):

@@ -16,7 +16,7 @@ _SPLIT_OF_WORD = {
     "testing": "test",
 }
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_ENDING = re.compile(r"(?:\.(\w+)(?:-\d+-of-\d+)?)?(?:\.gz)?$", re.IGNORECASE)
+_ENDING = re.compile(r"(?:\.(\w+)(-\d+-of-\d+)?)?(?:\.gz)?$", re.IGNORECASE)
 
 
 def extension(path: Path) -> str:
@@ -25,7 +25,9 @@ def extension(path: Path) -> str:
 
 
 def stem(path: Path) -> str:
-    return path.name[: _ending(path).start()]
+    """The name without its extension. A shard keeps its number."""
+    ending = _ending(path)
+    return path.name[: ending.start()] + (ending[2] or "")
 
 
 def _ending(path: Path) -> re.Match[str]:

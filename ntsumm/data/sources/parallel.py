@@ -27,11 +27,12 @@ def target_files(source: Path) -> list[Path]:
     """The summaries beside `source`. Where both exist, the one with sentence tags comes first."""
     word = _last_source_word(source.name)
     assert word
-    name = source.name[: word.start()] + _TARGET_WORDS[word[0].lower()] + source.name[word.end() :]
-    name = name.lower().removesuffix(".gz")
-    siblings = {path.name.lower(): path for path in source.parent.iterdir()}
-    endings = (".tagged", ".tagged.gz", "", ".gz")
-    return [siblings[name + ending] for ending in endings if name + ending in siblings]
+    target_word = _TARGET_WORDS[word[0].lower()]
+    if not word[0].islower():
+        target_word = target_word.upper() if word[0].isupper() else target_word.title()
+    name = (source.name[: word.start()] + target_word + source.name[word.end() :]).removesuffix(".gz")
+    candidates = (source.with_name(name + ending) for ending in (".tagged", ".tagged.gz", "", ".gz"))
+    return [path for path in candidates if path.is_file()]
 
 
 def _last_source_word(name: str) -> re.Match[str] | None:

@@ -66,7 +66,10 @@ def decode_blocks(stream: io.BufferedIOBase, name: str) -> Iterator[str]:
         text = newlines.decode(text, final=not block)
         if "\0" in text:
             line += text.count("\n", 0, text.index("\0"))
-            raise _not_text(f"{name}, line {line}")
+            raise UserError(
+                f"{name}, line {line}: holds a NUL byte, like a binary file or UTF-16 with no "
+                "byte-order mark; save it as UTF-8 text"
+            )
         line += text.count("\n")
         # Files joined with `cat` have a mark at the start of each part.
         yield text.replace("\n\ufeff", "\n").lstrip("\ufeff")
@@ -88,16 +91,10 @@ def _encoding(block: bytes, name: str) -> str:
         block, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False
     ).best()
     if match is None:
-        raise _not_text(name)
+        raise UserError(f"{name}: not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
     if match.encoding == "cp1252":
         _log.warning("%s is not UTF-8; reading it as Windows-1252", name)
     return match.encoding
-
-
-def _not_text(place: str) -> UserError:
-    return UserError(
-        f"{place}: not text in UTF-8, Windows-1252 or UTF-16 with a byte-order mark; save it as UTF-8"
-    )
 
 
 def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:

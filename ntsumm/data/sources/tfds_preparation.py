@@ -2,7 +2,7 @@
 
 import contextlib
 import glob
-import importlib
+import importlib.util
 import os
 import sys
 import tempfile
@@ -26,7 +26,7 @@ def prepare(name: str, data_dir: Path) -> Path:
     with (
         # Unpacked, CNN/DailyMail is 300,000 files that are never needed again.
         tempfile.TemporaryDirectory(prefix="unpacked-", dir=manual_dir.parent) as extract_dir,
-        _without_tensorflow(builder),
+        contextlib.nullcontext() if importlib.util.find_spec("tensorflow") else _without_tensorflow(builder),
         _preferring_files_in(manual_dir, name),
         contextlib.redirect_stdout(sys.stderr),  # standard output is for results
     ):
@@ -79,7 +79,7 @@ def _without_tensorflow(builder: Any) -> Iterator[None]:
     )
     with contextlib.ExitStack() as patches:
         for module in (downloader, extractor, sys.modules[type(builder).__module__]):
-            patches.enter_context(mock.patch.dict(vars(module), tf=stand_in))
+            patches.enter_context(mock.patch.object(module, "tf", stand_in, create=True))
         yield
 
 
