@@ -25,7 +25,9 @@ def prepare(name: str, data_dir: Path) -> Path:
     manual_dir.mkdir(parents=True, exist_ok=True)
     with (
         # Unpacked, CNN/DailyMail is 300,000 files that are never needed again.
-        tempfile.TemporaryDirectory(prefix="unpacked-", dir=manual_dir.parent) as extract_dir,
+        tempfile.TemporaryDirectory(
+            prefix="unpacked-", dir=manual_dir.parent, ignore_cleanup_errors=True
+        ) as extract_dir,
         contextlib.nullcontext() if importlib.util.find_spec("tensorflow") else _without_tensorflow(builder),
         _preferring_files_in(manual_dir, name),
         contextlib.redirect_stdout(sys.stderr),  # standard output is for results
@@ -113,6 +115,7 @@ def _preferring_files_in(manual_dir: Path, name: str) -> contextlib.AbstractCont
             raise UserError(
                 f"tfds:{name}: the download failed ({first_line(error)}); put in {manual_dir}: {wanted}"
             ) from error
-        return manager.extract({key: downloaded.get(key) or own_copy(url) for key, url in urls.items()})
+        # One at a time, so that no archive is still being unpacked when another turns out damaged.
+        return {key: manager.extract(downloaded.get(key) or own_copy(url)) for key, url in urls.items()}
 
     return mock.patch.object(DownloadManager, "download_and_extract", fetch)
