@@ -2,6 +2,7 @@
 
 from ntsumm.data.sources.columns import Columns
 from ntsumm.data.sources.documents import Document
+from ntsumm.data.sources.formats import holds_one_document
 from ntsumm.data.sources.limits import MAX_DOCUMENT_CHARS
 from ntsumm.data.sources.opening import open_source
 from ntsumm.data.sources.plain_text import read_text
@@ -13,6 +14,7 @@ __all__ = [
     "Columns",
     "Document",
     "Source",
+    "holds_one_document",
     "open_source",
     "read_predictions",
     "read_text",

@@ -1,0 +1,22 @@
+"""A tiny model that learns to write docstrings' first lines from Python code, in about two minutes.
+
+    ntsumm train demo
+
+It needs no data: the pairs are read from the standard library and the installed dependencies.
+"""
+
+from ml_collections import ConfigDict
+
+from ntsumm.configs import fast
+
+
+def get_config() -> ConfigDict:
+    config = fast.get_config()
+    config.data.update(default="demo:docstrings", source_length=96, target_length=24, shapes=1)
+    config.model.update(
+        vocab_size=4000, output_vocab_size=1000, encoder_size=64, decoder_size=128, positions=96
+    )
+    config.train.steps = 800
+    config.rl.steps = 0
+    config.validation.every = 200
+    return config

@@ -1,0 +1,130 @@
+"""Orbax checkpoints: weights, optimizer state and progress, stored unreplicated. Only this file knows Orbax."""
+
+import dataclasses
+import shutil
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from orbax.checkpoint import v1 as ocp
+
+from ntsumm.errors import UserError
+from ntsumm.progress import say
+
+
+@dataclass
+class Progress:
+    """All that a run remembers besides its weights and optimizer state."""
+
+    step: int = 0
+    best_step: int | None = None
+    best_score: float | None = None
+    before_rl_step: int | None = None
+    validations_since_best: int = 0
+    skipped_steps: int = 0
+    bad_streak: int = 0
+    # Sums since the last line of metrics, so that the line does not depend on where the run was stopped.
+    sums: dict[str, float] = field(default_factory=dict)
+
+
+def by_path(tree: Any) -> dict[str, Any]:
+    """A tree's arrays under names such as `decoder.lstm.recurrent`."""
+    leaves = jax.tree.leaves_with_path(tree)
+    return {jax.tree_util.keystr(path, simple=True, separator="."): leaf for path, leaf in leaves}
+
+
+def shaped_like(template: Any, arrays: dict[str, np.ndarray]) -> Any:
+    """The inverse of `by_path`, with a check of shapes, which Orbax does not make."""
+    wanted = by_path(template)
+    for name, leaf in wanted.items():
+        if name not in arrays or arrays[name].shape != leaf.shape:
+            raise UserError(f"the saved weights do not fit the run's settings, first at {name}")
+    return jax.tree.unflatten(jax.tree.structure(template), [arrays[name] for name in wanted])
+
+
+def _checksum(arrays: dict[str, np.ndarray]) -> int:
+    return zlib.crc32(
+        str([zlib.crc32(np.ascontiguousarray(arrays[name]).data) for name in sorted(arrays)]).encode()
+    )
+
+
+class Damaged(UserError):
+    pass
+
+
+class Checkpoints:
+    """The newest two are kept, and the best and pre-RL ones that either of them names."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.absolute()
+        self._saving: Any = None
+
+    def steps(self) -> list[int]:
+        """Newest first. A save that was cut short has another name."""
+        return sorted((int(path.name) for path in self.folder.glob("*") if path.name.isdigit()), reverse=True)
+
+    def save(self, progress: Progress, **parts: Any) -> None:
+        """Start saving host arrays in the background."""
+        self.wait()
+        arrays = {part: by_path(tree) for part, tree in parts.items()}
+        if not all(np.isfinite(array).all() for array in jax.tree.leaves(arrays)):
+            raise FloatingPointError(
+                f"the weights at step {progress.step} are not finite, and were not saved"
+            )
+        checksums = {part: _checksum(arrays[part]) for part in arrays}
+        notes: Any = {"progress": dataclasses.asdict(progress), "checksums": checksums}
+        path = self.folder / str(progress.step)
+        self._saving = ocp.save_checkpointables_async(path, arrays, custom_metadata=notes)
+
+    def wait(self) -> None:
+        """Finish the save in hand, and only then delete what it makes needless."""
+        if self._saving is not None:
+            saving, self._saving = self._saving, None
+            saving.result()
+            self._prune()
+
+    def _prune(self) -> None:
+        kept: set[int | None] = set()
+        for step in self.steps()[:2]:
+            progress = self.read(step)[0]
+            kept |= {step, progress.best_step, progress.before_rl_step}
+        for step in set(self.steps()) - kept:
+            # Renamed first, so that no half-deleted checkpoint is ever taken for a whole one.
+            (self.folder / str(step)).rename(self.folder / f"{step}.old-tmp")
+        self.sweep()
+
+    def sweep(self) -> None:
+        for path in self.folder.glob("*-tmp"):
+            shutil.rmtree(path)
+
+    def set_aside_after(self, step: int) -> None:
+        """Make way for saving again the steps whose checkpoints were damaged."""
+        for later in self.steps():
+            if later > step:
+                shutil.rmtree(self.folder / f"{later}.damaged", ignore_errors=True)
+                (self.folder / str(later)).rename(self.folder / f"{later}.damaged")
+
+    def read(self, step: int, *parts: str) -> tuple[Progress, dict[str, dict[str, np.ndarray]]]:
+        path = self.folder / str(step)
+        try:
+            notes: Any = ocp.checkpointables_metadata(path).custom_metadata
+            arrays: Any = ocp.load_checkpointables(path, dict.fromkeys(parts)) if parts else {}
+            arrays = {part: jax.tree.map(np.asarray, arrays[part]) for part in parts}
+            if any(_checksum(arrays[part]) != notes["checksums"][part] for part in parts):
+                raise ValueError("wrong checksum")
+            return Progress(**notes["progress"]), arrays
+        except Exception as error:  # Orbax and TensorStore report damage under many types.
+            raise Damaged(f"the checkpoint {path} is damaged ({type(error).__name__})") from error
+
+    def readable(self, *parts: str) -> Iterator[tuple[Progress, dict[str, dict[str, np.ndarray]]]]:
+        """Newest first, passing over damaged ones. It is an error to run out."""
+        for step in self.steps():
+            try:
+                yield self.read(step, *parts)
+            except Damaged as damage:
+                say(f"{damage}; trying the one before")
+        raise UserError(f"{self.folder.parent} has no {'undamaged ' * bool(self.steps())}checkpoint")

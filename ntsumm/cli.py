@@ -1,0 +1,115 @@
+"""The `ntsumm` command's arguments. Results go to standard output, progress to standard error."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import metadata
+from typing import NoReturn
+
+from ntsumm.errors import Interrupted, UserError
+from ntsumm.progress import say
+
+DATA_HELP = "a file, a folder with train, validation and test files, a prepared corpus, or tfds:NAME"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message}; see {self.prog} --help")
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form key=value")
+    return name.strip(), value.strip()
+
+
+def _split(name: str) -> str:
+    return "validation" if name.lower() in ("dev", "val", "valid") else name.lower()
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="ntsumm", description="Train neural summarizers from scratch, and run them.")
+    parser.add_argument("--version", action="store_true", help="print the version")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    train, summarize, evaluate, prepare = (
+        commands.add_parser(name, help=text, description=text)
+        for name, text in (
+            ("train", "Train a model, or resume the run in the folder."),
+            ("summarize", "Summarize articles."),
+            ("evaluate", "Score a run, a baseline or a file of predictions with ROUGE."),
+            ("prepare", "Tokenize a corpus once for many runs, and report on it."),
+        )
+    )
+    train.add_argument("preset", help="a preset's name, such as demo or fast, or a .py or .json config")
+    train.add_argument("--data", metavar="PATH", help=DATA_HELP)
+    train.add_argument("--run", metavar="DIR", help="the run's folder (default: runs/PRESET)")
+    train.add_argument("--init-from", metavar="RUN", help="start from this run's vocabulary and best weights")
+    train.add_argument("--steps", type=int, metavar="N", help="save and stop on reaching this step")
+    train.add_argument("--minutes", type=float, metavar="N", help="save and stop after training this long")
+
+    summarize.add_argument(
+        "files", nargs="*", metavar="FILE", help="a text file, a corpus or a folder (default: standard input)"
+    )
+    summarize.add_argument("--output", metavar="FILE.jsonl", help="write lines with id and summary here")
+    summarize.add_argument("--split", type=_split, help="only this split of a corpus")
+
+    evaluate.add_argument("--data", metavar="PATH", required=True, help=DATA_HELP)
+    evaluate.add_argument("--baseline", metavar="lead3", help="the first sentences: lead1, lead2, lead3, …")
+    evaluate.add_argument("--predictions", metavar="FILE", help="JSONL with id and summary")
+    evaluate.add_argument("--against", metavar="SYSTEM", help="a run, baseline or file, for a paired test")
+    evaluate.add_argument("--split", type=_split, help="default: test, or validation if there is none")
+    evaluate.add_argument("--seed", type=int, default=0, help="of the bootstrap and the paired test")
+
+    prepare.add_argument("--data", metavar="PATH", required=True, help=DATA_HELP)
+    prepare.add_argument("--out", metavar="DIR", required=True, help="a new folder")
+
+    for command in (summarize, evaluate):
+        command.add_argument("--run", metavar="DIR", help="a trained run")
+        command.add_argument("--checkpoint", default="best", help="best (default), latest or before-rl")
+    for command in (train, summarize, evaluate):
+        command.add_argument(
+            "--set",
+            dest="settings",
+            type=_assignment,
+            action="extend",
+            nargs="+",
+            default=[],
+            metavar="KEY=VALUE",
+            help="override settings, as in decode.beam_size=8",
+        )
+    for command in (evaluate, prepare):
+        command.add_argument("--json", action="store_true", help="print one JSON object")
+    for command in (train, summarize, evaluate, prepare):
+        for column in ("article", "id") if command is summarize else ("article", "summary", "id"):
+            command.add_argument(f"--{column}-column", metavar="NAME", help="if it has no usual name")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        parser = _parser()
+        options = vars(parser.parse_args(argv))
+        if options.pop("version"):
+            print(metadata.version("ntsumm"))
+            return 0
+        if (command := options.pop("command")) is None:
+            parser.error("give a command: train, summarize, evaluate or prepare")
+        if "settings" in options:
+            options["settings"] = dict(options["settings"])
+
+        from ntsumm import commands
+
+        getattr(commands, command)(**options)
+        sys.stdout.flush()
+    except BrokenPipeError:  # As in `ntsumm summarize … | head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (UserError, OSError, FloatingPointError) as error:
+        say("ntsumm: " + " ".join(str(error).splitlines()))
+        return 1 if isinstance(error, FloatingPointError) else 2
+    except KeyboardInterrupt as stop:
+        return 128 + (stop.signal_number if isinstance(stop, Interrupted) else signal.SIGINT)
+    return 0

@@ -1,0 +1,115 @@
+"""A prepared corpus: every word of every pair as a number, so that it serves any vocabulary and lengths.
+
+| file | holds |
+|---|---|
+| `ntsumm-corpus.json` | format version, digests, counts of pairs kept and dropped |
+| `tokens.bin` | little-endian int32 word numbers: article 0, summary 0, article 1, … |
+| `offsets.npy` | where each of those texts starts, and the end |
+| `train.npy`, `validation.npy` | each split's pairs |
+| `words.json`, `word_pairs.npy`, `ranking.npy` | spellings; training pairs that hold each; commonest first |
+| `text/` | the validation and test splits as JSONL, for scoring |
+"""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ntsumm.config import Config
+from ntsumm.data.sources import Columns, Source, open_source
+from ntsumm.data.text import normalize
+from ntsumm.data.vocab import Vocabulary
+from ntsumm.errors import UserError
+from ntsumm.ids import SPECIAL_WORDS
+from ntsumm.storage import Location, read_json, read_manifest
+
+FORMAT = 1
+MANIFEST = "ntsumm-corpus.json"
+TOKEN_TYPE = np.dtype("<i4")
+TEXT_COLUMNS = Columns("article", "references", "id")
+
+
+def is_prepared(data: Location) -> bool:
+    return (Path(data) / MANIFEST).is_file()
+
+
+def open_texts(data: Location, columns: Columns) -> Source:
+    """Any data as text. Of a prepared corpus, that is its validation and test splits."""
+    return Corpus(data).texts if is_prepared(data) else open_source(data, columns)
+
+
+class Corpus:
+    def __init__(self, folder: Location) -> None:
+        self.folder = Path(folder)
+        self.manifest = read_manifest(self.folder / MANIFEST, FORMAT)
+        try:
+            self.offsets, self.train, self.validation, self.word_pairs, self.ranking = (
+                np.load(self.folder / f"{name}.npy")
+                for name in ("offsets", "train", "validation", "word_pairs", "ranking")
+            )
+            shape = (int(self.offsets[-1]),)
+            self.tokens = np.asarray(np.memmap(self.folder / "tokens.bin", TOKEN_TYPE, "r", shape=shape))
+        except (OSError, ValueError, EOFError) as error:
+            raise UserError(f"the prepared corpus {folder} is damaged ({error}); prepare it again") from error
+        self.article_lengths, self.summary_lengths = np.diff(self.offsets).reshape(-1, 2).T
+
+    @property
+    def texts(self) -> Source:
+        return open_source(self.folder / "text", TEXT_COLUMNS)
+
+    @cached_property
+    def spellings(self) -> list[str]:
+        return read_json(self.folder / "words.json")
+
+    def article(self, pair: int) -> np.ndarray:
+        return self.tokens[self.offsets[2 * pair] : self.offsets[2 * pair + 1]]
+
+    def summary(self, pair: int) -> np.ndarray:
+        return self.tokens[self.offsets[2 * pair + 1] : self.offsets[2 * pair + 2]]
+
+    def vocabulary(self, config: Config) -> Vocabulary:
+        """The commonest words of the training split."""
+        # Rare words must stay unknown even where there is room, or the model never learns to copy one.
+        common = self.ranking[
+            self.word_pairs[self.ranking] >= min(config.data.min_pairs, self.word_pairs.max())
+        ]
+        kept = common[: config.model.vocab_size - len(SPECIAL_WORDS)]
+        return Vocabulary((*SPECIAL_WORDS, *(self.spellings[word] for word in kept)))
+
+    def numbering(self, vocabulary: Vocabulary) -> np.ndarray:
+        """For each word of the corpus, its number under `Vocabulary.number`."""
+        return vocabulary.number(map(normalize, self.spellings), {})
+
+    def report(self, config: Config, vocabulary: Vocabulary) -> dict[str, Any]:
+        """What was kept, and how the pairs fit a model's lengths and vocabulary."""
+        unknown = self.numbering(vocabulary) >= len(vocabulary)
+        report = {key: self.manifest[key] for key in ("pairs", "dropped", "overlap", "validation_carved")}
+        for name, lengths, limit, text in (
+            ("articles", self.article_lengths, config.data.source_length, self.article),
+            ("summaries", self.summary_lengths, config.data.target_length, self.summary),
+        ):
+            report[name] = {
+                "median_tokens": int(np.median(lengths[self.train])),
+                "most_tokens": int(lengths[self.train].max()),
+                "limit": limit,
+                "truncated": float((lengths[self.train] > limit).mean()),
+                "unknown": float(np.concatenate([unknown[text(pair)] for pair in self.validation]).mean()),
+            }
+        return report | {"vocabulary": len(vocabulary)}
+
+
+def describe(report: dict[str, Any]) -> str:
+    """A corpus's report, for people."""
+    kept = ", ".join(f"{count:,} {split}" for split, count in report["pairs"].items())
+    lines = [f"pairs kept: {kept}" + " (validation carved out of train)" * report["validation_carved"]]
+    for title, counts in (("dropped", report["dropped"]), ("overlap", report["overlap"])):
+        lines.append(
+            f"{title}: " + (", ".join(f"{count:,} {why}" for why, count in counts.items()) or "none")
+        )
+    for name in ("articles", "summaries"):
+        lines.append(
+            "{name}: median {median_tokens:,} tokens, longest {most_tokens:,}; {truncated:.1%} truncated at "
+            "{limit}; {unknown:.1%} unknown words in validation".format(name=name, **report[name])
+        )
+    return "\n".join([*lines, f"vocabulary: {report['vocabulary']:,} words"])

@@ -1,0 +1,35 @@
+"""Settings that follow from the data, so that a preset made for news suits other corpora too."""
+
+import math
+
+import numpy as np
+
+from ntsumm.config import MAX_TARGET_LENGTH, Config, freeze
+from ntsumm.data.corpus import Corpus
+from ntsumm.data.vocab import Vocabulary
+
+# See et al.'s, which is also what the rule below gives on their corpus.
+NEWS_MIN_LENGTH = 35
+# A cap on epochs never makes a stage shorter than this.
+FEWEST_STEPS = 200
+
+
+def fit_to_data(config: Config, corpus: Corpus, vocabulary: Vocabulary) -> Config:
+    lengths = corpus.summary_lengths[corpus.validation]
+    min_length, max_length = config.decode.min_length, config.decode.max_length
+    if max_length is None:
+        longest = min(np.percentile(lengths, 99) + 1, 1.2 * config.data.target_length)
+        max_length = min(8 * math.ceil(max(longest, (min_length or 0) + 1) / 8), MAX_TARGET_LENGTH)
+    if min_length is None:
+        min_length = min(NEWS_MIN_LENGTH, int(0.65 * np.median(lengths)), max_length // 2)
+    settings = {
+        "model.vocab_size": len(vocabulary),
+        "model.output_vocab_size": min(config.model.output_vocab_size, len(vocabulary)),
+        "decode.min_length": min_length,
+        "decode.max_length": max_length,
+    }
+    for name, stage in (("train", config.train), ("rl", config.rl)):
+        if stage.epochs:
+            steps = math.ceil(stage.epochs * len(corpus.train) / stage.batch_size)
+            settings[f"{name}.steps"] = min(stage.steps, max(steps, FEWEST_STEPS))
+    return freeze(config, settings)

@@ -1,0 +1,206 @@
+"""Turn any source into a prepared corpus, streaming."""
+
+import hashlib
+import heapq
+import json
+from array import array
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+
+from ntsumm.config import Config
+from ntsumm.data.corpus import FORMAT, MANIFEST, TOKEN_TYPE, Corpus, is_prepared
+from ntsumm.data.lexicon import Lexicon, WordCounts
+from ntsumm.data.sources import Columns, Document, Source, open_source
+from ntsumm.data.text import with_stops
+from ntsumm.errors import UserError
+from ntsumm.progress import counted
+from ntsumm.storage import Location, require_vacant, staged, write_json
+
+CARVED_SHARE = 0.05
+MOST_CARVED = 1000
+
+
+def prepare(
+    data: Location,
+    out: Location,
+    *,
+    article_column: str | None = None,
+    summary_column: str | None = None,
+    id_column: str | None = None,
+) -> dict[str, Any]:
+    """Write `data` to the folder `out` as a prepared corpus, and give its report at the default settings."""
+    if is_prepared(data):
+        raise UserError(f"{data} is already a prepared corpus")
+    columns = Columns(article_column, summary_column, id_column)
+    source = open_source(data, columns)
+    digest = source_digest(source, columns)
+    corpus = prepared_from(Path(out), digest) or write_corpus(source, digest, Path(out))
+    return corpus.report(Config(), corpus.vocabulary(Config()))
+
+
+def source_digest(source: Source, columns: Columns) -> str:
+    """Changes with the data's contents, but not with where they are kept."""
+    files = source.files()
+    return _digest(files, [columns, source.splits, None if files else source.name])
+
+
+def _digest(files: list[Path], notes: Any = None) -> str:
+    digest = hashlib.sha256(json.dumps(notes).encode())
+    for path in files:
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
+
+
+def prepared_from(folder: Path, digest: str) -> Corpus | None:
+    """The corpus in a folder, if it was prepared from the data with this `source_digest`."""
+    corpus = Corpus(folder) if is_prepared(folder) else None
+    return corpus if corpus and corpus.manifest["source_digest"] == digest else None
+
+
+def write_corpus(source: Source, digest: str, out: Path) -> Corpus:
+    require_vacant(out)
+    if source.splits and "train" not in source.splits:
+        raise UserError(f"{source.name} has no train split, only {' and '.join(source.splits)}")
+    with staged(out.absolute()) as folder:
+        (folder / "text").mkdir(parents=True)
+        with (folder / "tokens.bin").open("w+b") as tokens:
+            writer = _Writer(source, folder, tokens)
+            manifest = writer.write()
+        content = _digest([folder / name for name in ("tokens.bin", "offsets.npy", "train.npy")])
+        write_json(
+            folder / MANIFEST, {"format": FORMAT, "source_digest": digest, "digest": content, **manifest}
+        )
+    return Corpus(out)
+
+
+class _Encoded(NamedTuple):
+    key: int  # Equal for the same article, and as good as random.
+    document: Document
+    article: np.ndarray
+    summaries: list[np.ndarray]
+
+
+class _Writer:
+    """The first pass writes forms and settles the splits; the second counts words and numbers them."""
+
+    def __init__(self, source: Source, folder: Path, tokens: IO[bytes]) -> None:
+        self.source, self.folder, self.tokens = source, folder, tokens
+        self.lexicon = Lexicon()
+        self.lengths, self.keys = array("q"), array("q")
+        self.dropped: Counter[str] = Counter()
+        self.overlap: Counter[str] = Counter()
+
+    def write(self) -> dict[str, Any]:
+        held = {
+            split: self._hold_out(split) for split in ("validation", "test") if split in self.source.splits
+        }
+        validation_keys, test_keys = (set(held.get(split, [])) for split in ("validation", "test"))
+        self.overlap["articles in validation and test"] = len(validation_keys & test_keys)
+        first_train = len(self.keys)
+        lowest = self._read_train({"validation": validation_keys, "test": test_keys})
+        keys = np.array(self.keys)
+        is_validation = np.arange(len(keys)) < first_train
+        carved = not validation_keys
+        if carved:
+            is_validation = self._carve(lowest, keys)
+        if is_validation.all():
+            why = ", ".join(f"{count:,} {reason}" for reason, count in self.dropped.items())
+            raise UserError(
+                f"{self.source.name} has too few pairs: one article for training and one for validation "
+                f"are the least (dropped: {why or 'none'})"
+            )
+        self._number_words(is_validation)
+        pairs = {"train": int((~is_validation).sum()), "validation": int(is_validation.sum())}
+        pairs |= {"test": len(held["test"])} if "test" in held else {}
+        return {
+            "pairs": pairs,
+            "dropped": +self.dropped,
+            "overlap": +self.overlap,
+            "validation_carved": carved,
+        }
+
+    def _encode(self, split: str) -> Iterator[_Encoded]:
+        for document in counted(
+            self.source.read(split if self.source.splits else None), f"preparing {split}"
+        ):
+            article = self.lexicon.encode(document.article)
+            summaries = [self.lexicon.encode(with_stops(reference)) for reference in document.references]
+            summaries = [summary for summary in summaries if len(summary)]
+            if not (len(article) and summaries):
+                self.dropped[f"{split} with an empty {'summary' if len(article) else 'article'}"] += 1
+                continue
+            key = hashlib.blake2b(self.lexicon.signature(article), digest_size=7).digest()
+            yield _Encoded(int.from_bytes(key), document, article, summaries)
+
+    def _append(self, encoded: _Encoded) -> None:
+        """Each alternative reference makes a pair."""
+        for summary in encoded.summaries:
+            self.tokens.write(encoded.article.tobytes() + summary.tobytes())
+            self.lengths.extend((len(encoded.article), len(summary)))
+            self.keys.append(encoded.key)
+
+    def _text_file(self, split: str) -> IO[str]:
+        return (self.folder / "text" / f"{split}.jsonl").open("w", encoding="utf-8")
+
+    def _hold_out(self, split: str) -> list[int]:
+        keys = []
+        with self._text_file(split) as texts:
+            for encoded in self._encode(split):
+                print(json.dumps(encoded.document._asdict()), file=texts)
+                keys.append(encoded.key)
+                if split == "validation":
+                    self._append(encoded)
+        return keys
+
+    def _read_train(self, held: dict[str, set[int]]) -> dict[int, Document]:
+        """Gives the articles with the lowest keys, from which a validation split can be carved."""
+        lowest: dict[int, Document] = {}
+        heap: list[int] = []
+        for encoded in self._encode("train"):
+            if leaks := [split for split, keys in held.items() if encoded.key in keys]:
+                self.dropped["train with a held-out article"] += 1
+                self.overlap.update(f"articles in train and {split}" for split in leaks)
+                continue
+            self._append(encoded)
+            if encoded.key not in lowest:
+                lowest[encoded.key] = encoded.document
+                heapq.heappush(heap, -encoded.key)
+                if len(heap) > MOST_CARVED:
+                    del lowest[-heapq.heappop(heap)]
+        return lowest
+
+    def _carve(self, lowest: dict[int, Document], keys: np.ndarray) -> np.ndarray:
+        """By the articles' keys, so that the order of rows does not matter and repeats stay together."""
+        chosen = sorted(lowest)[: max(1, round(CARVED_SHARE * len(np.unique(keys))))]
+        with self._text_file("validation") as texts:
+            texts.writelines(json.dumps(lowest[key]._asdict()) + "\n" for key in chosen)
+        return np.isin(keys, chosen)
+
+    def _number_words(self, is_validation: np.ndarray) -> None:
+        counts = WordCounts(self.lexicon)
+        offsets = np.concatenate([[0], np.cumsum(self.lengths)])
+        for pair, held_out in enumerate(is_validation):
+            start, middle, end = offsets[2 * pair : 2 * pair + 3].tolist()
+            self.tokens.seek(start * TOKEN_TYPE.itemsize)
+            forms = np.frombuffer(self.tokens.read((end - start) * TOKEN_TYPE.itemsize), np.intc).astype(
+                np.intp
+            )
+            if not held_out:
+                counts.add(forms, middle - start)
+            self.tokens.seek(start * TOKEN_TYPE.itemsize)
+            self.tokens.write(counts.word_of_form[forms].astype(TOKEN_TYPE).tobytes())
+        arrays = {
+            "offsets": offsets,
+            "train": np.flatnonzero(~is_validation),
+            "validation": np.flatnonzero(is_validation),
+            "word_pairs": counts.pairs,
+            "ranking": counts.ranking(),
+        }
+        for name, values in arrays.items():
+            np.save(self.folder / f"{name}.npy", values)
+        write_json(self.folder / "words.json", counts.spellings())

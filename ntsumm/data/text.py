@@ -1,0 +1,121 @@
+"""Text to tokens and sentences, in any script, such that raw and pre-tokenized text give the same tokens."""
+
+import functools
+import unicodedata
+from typing import NamedTuple
+
+import regex
+
+# Scripts that are written without spaces are read one character, with its marks, at a time.
+UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+CHARACTER = rf"[{UNSPACED}&&[\p{{L}}\p{{N}}]]\p{{M}}*"
+LETTER = rf"[[\p{{L}}\p{{M}}\p{{Nd}}]--{UNSPACED}]"
+
+_ABBREVIATIONS = (
+    "mr|mrs|ms|dr|prof|st|jr|sr|sen|rep|gov|gen|lt|col|sgt|capt|maj|adm|rev|mt|vs|inc|corp|ltd|co"
+    "|jan|feb|aug|sept|oct|nov|dec"
+)
+_CLITIC = rf"(?i:s|re|ve|ll|d|m)(?!{LETTER})"
+_NOT = rf"[nN]['’][tT](?!{LETTER})"
+# No token holds white space, so a text can be cut at any space and its parts tokenized apart.
+# Repeats are possessive or bounded: backtracking through a long run of letters takes minutes.
+TOKEN = regex.compile(
+    "|".join(
+        [
+            r"(?!(?i:cannot|gonna|wanna|gotta))[A-Za-z]++(?![^\s,])",  # Most words, found quickly.
+            r"-(?i:[lr][rsc]b)-",
+            r"(?:[A-Za-z]\.){2,9}",
+            rf"(?i:{_ABBREVIATIONS})\.",
+            rf"(?<![.'’/])[[\p{{Latin}}\p{{Cyrillic}}]--[iIяЯ]]\.(?!\.|{LETTER})",  # An initial.
+            rf"\d++(?:[.,:]\d++){{1,9}}{LETTER}*+",
+            rf"{_NOT}|['’]{_CLITIC}",
+            rf"(?i:[cdjlmnst]|(?:jus|lors|puis)?qu)['’](?!{_CLITIC})",  # French elision.
+            r"(?i:can(?=not\b)|(?:gon|wan)(?=na\b)|got(?=ta\b))",
+            rf"[A-Za-z]{{1,6}}(?={_NOT})",
+            rf"{LETTER}++(?:(?:['’](?!{_CLITIC})|[\u200c\u200d]){LETTER}++){{0,9}}",
+            CHARACTER,
+            r"--++|\.\.++|``|''|[^\s\p{Cc}\p{Cf}\p{Cs}]",
+        ]
+    ),
+    regex.V1,
+)
+
+BRACKETS = {"-lrb-": "(", "-rrb-": ")", "-lsb-": "[", "-rsb-": "]", "-lcb-": "{", "-rcb-": "}"}
+_SAME_MARK = {
+    **BRACKETS,
+    **dict.fromkeys(["``", "''", "“", "”", "„", "«", "»"], '"'),
+    **dict.fromkeys(["`", "‘"], "'"),
+    **dict.fromkeys(["–", "—", "---"], "--"),
+    "…": "...",
+}
+_SPACED_STOPS = frozenset(".!?")
+STOPS = _SPACED_STOPS | frozenset("。！？｡।॥؟۔։።")
+_CLOSERS = frozenset("\"')]」』）")
+_SCRIPT_STOPS = (
+    (regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]"), "。"),
+    (regex.compile(r"[\p{Devanagari}\p{Bengali}]"), "।"),
+)
+
+
+class Token(NamedTuple):
+    word: str
+    start: int
+    end: int
+
+
+def compose(text: str) -> str:
+    """One spelling for each accent, however the text was saved."""
+    return unicodedata.normalize("NFC", text)
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def normalize(form: str) -> str:
+    """The word that the model sees for a token as written."""
+    word = form.lower().replace("’", "'")
+    return _SAME_MARK.get(word, word)
+
+
+def tokenize(text: str, limit: int | None = None) -> list[Token]:
+    """The first `limit` tokens, with their offsets in `text`."""
+    matches = TOKEN.finditer(text)
+    return [
+        Token(normalize(match[0]), *match.span())
+        for _, match in zip(range(len(text) if limit is None else limit), matches, strict=False)
+    ]
+
+
+def sentence_starts(tokens: list[Token]) -> list[int]:
+    """The index of each sentence's first token."""
+    starts, stop = [0] if tokens else [], None
+    for i, token in enumerate(tokens):
+        if stop is not None:
+            attached = token.start == tokens[i - 1].end
+            if token.word in STOPS or (attached and token.word in _CLOSERS):
+                continue
+            inside_word = attached and tokens[stop].word in _SPACED_STOPS  # example.org
+            numbered = stop > 0 and tokens[stop - 1].word == "no" and token.word.isdigit()
+            if not (inside_word or numbered or token.word == ","):
+                starts.append(i)
+        stop = i if token.word in STOPS else None
+    return starts
+
+
+def sentences(text: str, limit: int | None = None) -> list[str]:
+    """The sentences among the first `limit` tokens, each on one line."""
+    tokens = tokenize(text, limit)
+    starts = sentence_starts(tokens)
+    return [
+        " ".join(text[tokens[first].start : tokens[after - 1].end].split())
+        for first, after in zip(starts, [*starts[1:], len(tokens)], strict=False)
+    ]
+
+
+def with_stops(summary: str) -> str:
+    """A summary with a stop after each line, which is how the model sees where its sentences end."""
+    lines = []
+    for line in summary.split("\n"):
+        ending = line.rstrip("\"')]」』）”’» \t\r\xa0")[-1:]
+        if ending and ending not in STOPS:
+            line += " " + next((stop for script, stop in _SCRIPT_STOPS if script.match(ending)), ".")
+        lines.append(line)
+    return "\n".join(lines)

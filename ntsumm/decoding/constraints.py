@@ -1,0 +1,47 @@
+"""What search sees of a model, and which tokens it may not choose.
+
+Shapes: B articles, K hypotheses, L most steps, S source tokens, W copy ids.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from ntsumm.ids import END, PAD, START, UNK
+from ntsumm.model.decoder import Memory
+from ntsumm.model.network import Network
+
+# Choosing among W ids goes in two stages: a block of this many, then an id within it.
+BLOCK = 64
+
+# (state, tokens_BxK) -> (state, probabilities_BxKxW, attention_BxKxS). W is a multiple of BLOCK.
+Step = Callable[[Any, Array], tuple[Any, Array, Array]]
+
+
+class Rules(NamedTuple):
+    min_length: int
+    block_trigrams: bool
+
+
+def step_function(network: Network, memory: Memory) -> Step:
+    def step(state: Any, tokens_BxK: Array) -> tuple[Any, Array, Array]:
+        state, output = network.advance(memory, state, tokens_BxK[..., None])
+        return state, output.probabilities(BLOCK)[:, :, 0], jnp.exp(output.log_attention_BxKxTxS[:, :, 0])
+
+    return step
+
+
+def forbid(probabilities_BxKxW: Array, written_BxKxL: Array, position: Array, rules: Rules) -> Array:
+    """Mark with −1 what may not come next, so that it ranks even below an underflowed probability."""
+    B, K, L = written_BxKxL.shape
+    banned = jnp.broadcast_to(
+        jnp.stack([PAD, UNK, START, jnp.where(position < rules.min_length, END, PAD)]), (B, K, 4)
+    )
+    if rules.block_trigrams and L > 2:
+        before_last, last = (written_BxKxL[..., position - back, None] for back in (2, 1))
+        repeats = (written_BxKxL[..., :-2] == before_last) & (written_BxKxL[..., 1:-1] == last)
+        # Slots from `position` on still hold PAD, which is banned anyway.
+        banned = jnp.concatenate([banned, jnp.where(repeats, written_BxKxL[..., 2:], PAD)], -1)
+    return jnp.put_along_axis(probabilities_BxKxW, banned, -1.0, -1, inplace=False)

@@ -1,0 +1,73 @@
+"""The compiled programs of inference, from ids to ids, each split over all devices.
+
+Each is called with replicated weights and a `Request`, and is made once for its settings.
+Shapes: B articles, T target tokens, L most steps, Z topics.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+from jax import Array
+
+from ntsumm import parallel
+from ntsumm.config import Decode, Model
+from ntsumm.decoding.beam import beam_search
+from ntsumm.decoding.constraints import Rules, step_function
+from ntsumm.decoding.rollout import rollout
+from ntsumm.ids import PAD, Articles
+from ntsumm.model.network import Params, bind, with_sharpness
+from ntsumm.model.topics import Posterior
+
+
+class Request(NamedTuple):
+    articles: Articles
+    theta_BxZ: Any = None
+    targets_BxT: Any = None
+    seeds_Bx2: Any = None  # The caller's seed and the row's place in the call.
+
+
+def _limits(decode: Decode) -> tuple[int, Rules]:
+    assert decode.max_length is not None and decode.min_length is not None, "fit_to_data sets both"
+    return decode.max_length, Rules(decode.min_length, decode.block_trigrams)
+
+
+def search(model: Model, decode: Decode, params: Params, request: Request) -> Array:
+    """BxL copy ids, by beam search."""
+    network, (L, rules), K = bind(model, params), _limits(decode), decode.beam_size
+    memory = network.encode(request.articles, theta_BxZ=request.theta_BxZ)
+    step, state, active_B = step_function(network, memory), network.start(memory, K, L), memory.active_B
+    if K == 1:
+        return rollout(step, state, active_B, L, greedy=True, rules=rules).tokens_BxKxL[:, 0]
+    return beam_search(
+        step, state, active_B, K, L, rules, decode.length_penalty, decode.coverage_penalty
+    ).tokens_BxL
+
+
+def sample(model: Model, decode: Decode, temperature: float, params: Params, request: Request) -> Array:
+    """BxL copy ids, drawn from the model within the rules of decoding."""
+    network = bind(model, with_sharpness(params, params["decoder"]["sharpness"] / temperature))
+    memory, (L, rules) = network.encode(request.articles, theta_BxZ=request.theta_BxZ), _limits(decode)
+    keys_B = jax.vmap(lambda seeds: jax.random.fold_in(jax.random.key(seeds[0]), seeds[1]))(request.seeds_Bx2)
+    step, state = step_function(network, memory), network.start(memory, 1, L)
+    return rollout(step, state, memory.active_B, L, samples=1, keys_B=keys_B, rules=rules).tokens_BxKxL[:, 0]
+
+
+def score(model: Model, params: Params, request: Request) -> tuple[Array, Array]:
+    """BxT each: the targets' log-probabilities, with 0 at padding, and the targets."""
+    network = bind(model, params)
+    memory, targets = (
+        network.encode(request.articles, theta_BxZ=request.theta_BxZ),
+        request.targets_BxT[:, None],
+    )
+    return network.teacher_force(memory, targets).score(targets, targets != PAD)[1][:, 0], request.targets_BxT
+
+
+def posterior(model: Model, params: Params, request: Request) -> Posterior | None:
+    return bind(model, params).encode(request.articles).posterior
+
+
+@functools.lru_cache(maxsize=32)
+def compiled(program: Callable, *settings: Any) -> Callable:
+    return parallel.over_rows(functools.partial(program, *settings))

@@ -1,0 +1,133 @@
+"""Compare summaries with references: ROUGE with intervals, the lead baseline, style, and a paired test.
+
+Shapes: N articles, M metrics.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ntsumm.data.sources import Document
+from ntsumm.data.text import sentences
+from ntsumm.rouge import METRICS, rouge, sentence_words, words
+
+RESAMPLES = 2000
+# The lead baseline looks this far, in tokens a sentence, so that text with no stops has one too.
+LONGEST_SENTENCE = 150
+
+
+def lead(article: str, count: int) -> str:
+    """An article's first sentences, one a line."""
+    return "\n".join(sentences(article, LONGEST_SENTENCE * count)[:count])
+
+
+def lead_count(documents: Sequence[Document]) -> int:
+    """As many sentences as the typical reference has, and at most the customary three."""
+    counts = [len(sentence_words(document.references[0])) for document in documents]
+    return int(np.clip(np.median(counts), 1, 3))
+
+
+def scores(summaries: Sequence[str], documents: Sequence[Document]) -> np.ndarray:
+    """NxM: F1 × 100."""
+    return 100 * np.array([rouge(s, d.references) for s, d in zip(summaries, documents, strict=True)])
+
+
+def by_metric(values_M: np.ndarray) -> dict[str, Any]:
+    return dict(zip(METRICS, values_M.tolist(), strict=True))
+
+
+def intervals(scores_NxM: np.ndarray, seed: int) -> np.ndarray:
+    """Mx2: the mean's 95% percentile bootstrap interval."""
+    random, N = np.random.default_rng(seed), len(scores_NxM)
+    means = [np.bincount(random.integers(N, size=N), minlength=N) @ scores_NxM / N for _ in range(RESAMPLES)]
+    return np.percentile(means, [2.5, 97.5], axis=0).T
+
+
+def p_values(differences_NxM: np.ndarray, seed: int) -> np.ndarray:
+    """A two-sided paired permutation test: swap the two systems' summaries of each article at random."""
+    random, N = np.random.default_rng(seed), len(differences_NxM)
+    swapped = np.array([(2.0 * random.integers(2, size=N) - 1) @ differences_NxM for _ in range(RESAMPLES)])
+    as_large = np.abs(swapped) >= np.abs(differences_NxM.sum(0)) - 1e-9
+    return (1 + as_large.sum(0)) / (1 + RESAMPLES)
+
+
+def _ngrams(text: list[str], n: int) -> list[tuple[str, ...]]:
+    return list(zip(*(text[i:] for i in range(n)), strict=False))
+
+
+def style(summaries: Sequence[str], documents: Sequence[Document]) -> dict[str, float]:
+    """Mean length in words; percent of trigrams that repeat, and of n-grams that the article lacks."""
+    total, novel, repeated = np.zeros(3), np.zeros(3), 0
+    for summary, document in zip(summaries, documents, strict=True):
+        written, article = words(summary), f" {' '.join(words(document.article))} "
+        for n in (1, 2, 3):
+            ngrams = _ngrams(written, n)
+            total[n - 1] += len(ngrams)
+            novel[n - 1] += sum(f" {' '.join(ngram)} " not in article for ngram in ngrams)
+        repeated += len(ngrams) - len(set(ngrams))
+    percent = 100 / np.maximum(total, 1)
+    return {
+        "words": float(total[0] / len(summaries)),
+        "repeated_trigrams": float(repeated * percent[2]),
+        **{f"novel_{n}grams": float(share) for n, share in enumerate(novel * percent, 1)},
+    }
+
+
+def report(
+    documents: Sequence[Document],
+    system: tuple[str, Sequence[str]],
+    other: tuple[str, Sequence[str]] | None = None,
+    seed: int = 0,
+) -> dict[str, Any]:
+    """Everything about a system (its name and summaries), beside the lead baseline and maybe another."""
+
+    def measure(name: str, summaries: Sequence[str]) -> tuple[np.ndarray, dict[str, Any]]:
+        scores_NxM = scores(summaries, documents)
+        bounds = by_metric(intervals(scores_NxM, seed))
+        length = float(np.mean([len(words(summary)) for summary in summaries]))
+        return scores_NxM, {
+            "system": name,
+            **by_metric(scores_NxM.mean(0)),
+            "intervals": bounds,
+            "words": length,
+        }
+
+    ours_NxM, result = measure(*system)
+    result |= {"count": len(documents), **style(system[1], documents)}
+    result["reference_words"] = float(np.mean([len(words(document.references[0])) for document in documents]))
+    count = lead_count(documents)
+    result["lead"] = measure(f"lead{count}", [lead(document.article, count) for document in documents])[1]
+    if other is not None:
+        theirs_NxM, result["against"] = measure(*other)
+        differences_NxM = ours_NxM - theirs_NxM
+        result["against"] |= {
+            "difference": by_metric(differences_NxM.mean(0)),
+            "difference_intervals": by_metric(intervals(differences_NxM, seed)),
+            "p_values": by_metric(p_values(differences_NxM, seed)),
+        }
+    return result
+
+
+def table(result: dict[str, Any]) -> str:
+    """A `report`, for people."""
+
+    def cells(means: dict[str, Any], bounds: dict[str, Any], sign: str = "") -> list[str]:
+        return ["{:{s}.2f} [{:{s}.2f}, {:{s}.2f}]".format(means[m], *bounds[m], s=sign) for m in METRICS]
+
+    other = result.get("against")
+    rows = [["", "ROUGE-1", "ROUGE-2", "ROUGE-L", "ROUGE-Lsum", "words"]]
+    for system in filter(
+        None, (result, result["lead"]["system"] != result["system"] and result["lead"], other)
+    ):
+        rows.append([system["system"], *cells(system, system["intervals"]), f"{system['words']:.1f}"])
+    if other:
+        rows.append(["difference", *cells(other["difference"], other["difference_intervals"], "+"), ""])
+        rows.append(["p (paired)", *(f"{other['p_values'][metric]:.4f}" for metric in METRICS), ""])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return "\n".join(lines) + (
+        "\n\n{count:,} articles; F1 × 100 with 95% bootstrap intervals; references have {reference_words:.1f} words."
+        "\nRepeated trigrams: {repeated_trigrams:.1f}%. Not in the article: {novel_1grams:.1f}% of words, "
+        "{novel_2grams:.1f}% of bigrams, {novel_3grams:.1f}% of trigrams."
+    ).format(**result)

@@ -1,0 +1,118 @@
+"""The copy distribution: P(y) = g P_vocab(y) + (1 − g) Σ_{i: x_i = y} a_i, over the copy ids of `ntsumm.ids`.
+
+Shapes: B articles, K hypotheses, T steps, N = BKT tokens, S source tokens, F features, V output words.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from ntsumm.model.layers import MASKED
+
+# Tokens whose logits exist at one time.
+CHUNK = 256
+
+
+class Output(NamedTuple):
+    """The next word's distribution at T steps, left in factors until one of its two views is asked for."""
+
+    features_BxKxTxF: Array
+    kernel_FxV: Array
+    bias_V: Array
+    gate_logit_BxKxT: Array
+    log_attention_BxKxTxS: Array
+    copy_ids_BxS: Array
+
+    def probabilities(self, multiple: int = 1) -> Array:
+        """BxKxTx(V + S), padded with zeros to a `multiple`."""
+        B, K, T, S = self.log_attention_BxKxTxS.shape
+        gate_logit = self.gate_logit_BxKxT.reshape(B, K * T, 1)
+        logits = self.features_BxKxTxF.reshape(B, K * T, -1) @ self.kernel_FxV + self.bias_V
+        generated = jax.nn.sigmoid(gate_logit) * jax.nn.softmax(logits)
+        copied = jax.nn.sigmoid(-gate_logit) * jnp.exp(self.log_attention_BxKxTxS).reshape(B, K * T, S)
+        extended = jnp.pad(generated, ((0, 0), (0, 0), (0, S + -(len(self.bias_V) + S) % multiple)))
+        mixed = jax.vmap(lambda p, ids, a: p.at[:, ids].add(a, mode="promise_in_bounds"))
+        return mixed(extended, self.copy_ids_BxS, copied).reshape(B, K, T, -1)
+
+    def score(self, targets_BxKxT: Array, weights_BxKxT: Array) -> tuple[Array, Array]:
+        """Σ weight · log P(target), and each log P(target), without building the distribution.
+
+        Only the sum has a gradient. Tokens of weight 0 cost nothing, and their log P reads 0.
+        """
+        is_target = self.copy_ids_BxS[:, None, None] == targets_BxKxT[..., None]
+        log_attended = jax.nn.logsumexp(jnp.where(is_target, self.log_attention_BxKxTxS, MASKED), -1)
+        tokens = _Tokens(
+            self.features_BxKxTxF.reshape(targets_BxKxT.size, -1),
+            jax.nn.log_sigmoid(self.gate_logit_BxKxT).ravel(),
+            (jax.nn.log_sigmoid(-self.gate_logit_BxKxT) + log_attended).ravel(),
+            targets_BxKxT.ravel(),
+            weights_BxKxT.ravel().astype(jnp.float32),
+        )
+        total, log_probs_N = _score(tokens, self.kernel_FxV, self.bias_V)
+        return total, lax.stop_gradient(log_probs_N).reshape(targets_BxKxT.shape)
+
+
+class _Tokens(NamedTuple):
+    features_NxF: Array
+    log_gate_N: Array
+    log_copied_N: Array
+    targets_N: Array
+    weights_N: Array
+
+
+@jax.custom_vjp
+def _score(tokens: _Tokens, kernel_FxV: Array, bias_V: Array) -> tuple[Array, Array]:
+    return _sweep(tokens, kernel_FxV, bias_V, gradients=False)[0]
+
+
+def _sweep(tokens: _Tokens, kernel_FxV: Array, bias_V: Array, gradients: bool = True) -> tuple:
+    """Run the vocabulary's softmax over just the tokens that need it, a chunk at a time.
+
+    The weights are known, so a chunk's gradient is taken while its logits are at hand: they are
+    neither kept nor computed twice.
+    """
+    features_NxF, log_gate_N, log_copied_N, targets_N, weights_N = tokens
+    N, V = len(targets_N), len(bias_V)
+    size = min(CHUNK, N)
+    needed_N = (weights_N != 0) & (targets_N < V)
+    (packed,) = jnp.nonzero(needed_N, size=N + -N % size, fill_value=N)
+
+    def chunk(i: Array, carry: tuple) -> tuple:
+        log_generated_N, grads = carry
+        rows = lax.dynamic_slice_in_dim(packed, i * size, size)
+        features, log_gate, log_copied, targets, weights = (
+            x.at[rows].get(mode="fill", fill_value=0) for x in tokens
+        )
+        logits = features @ kernel_FxV + bias_V
+        peak = logits.max(-1, keepdims=True)
+        odds = jnp.exp(logits - peak)
+        total = odds.sum(-1, keepdims=True)
+        log_generated = log_gate + (jnp.take_along_axis(logits, targets[:, None], 1) - peak)[:, 0]
+        log_generated -= jnp.log(total[:, 0])
+        if gradients:
+            share = (weights * jax.nn.sigmoid(log_generated - log_copied))[:, None]
+            d_logits = jnp.where(jnp.arange(V) == targets[:, None], share, 0) - odds * (share / total)
+            grads = (
+                grads[0].at[rows].set(d_logits @ kernel_FxV.T, mode="drop"),
+                grads[1] + features.T @ d_logits,
+                grads[2] + d_logits.sum(0),
+            )
+        return log_generated_N.at[rows].set(log_generated, mode="drop"), grads
+
+    zeros = jax.tree.map(jnp.zeros_like, (features_NxF, kernel_FxV, bias_V)) if gradients else None
+    chunks = (needed_N.sum() + size - 1) // size
+    log_generated_N, grads = lax.fori_loop(0, chunks, chunk, (jnp.full_like(log_gate_N, MASKED), zeros))
+    log_probs_N = jnp.where(weights_N != 0, jnp.logaddexp(log_generated_N, log_copied_N), 0)
+    odds_N = log_generated_N - log_copied_N
+    shares = (weights_N * jax.nn.sigmoid(odds_N), weights_N * jax.nn.sigmoid(-odds_N))
+    return ((weights_N * log_probs_N).sum(), log_probs_N), (grads, shares)
+
+
+def _scale_gradients(saved: tuple, cotangents: tuple) -> tuple:
+    (features, kernel, bias), (gate, copied) = jax.tree.map(lambda x: cotangents[0] * x, saved)
+    return _Tokens(features, gate, copied, None, None), kernel, bias  # type: ignore[arg-type]
+
+
+_score.defvjp(_sweep, _scale_gradients)

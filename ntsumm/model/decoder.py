@@ -1,0 +1,165 @@
+"""The decoder: an LSTM, its two attentions, the output layer and the copy gate, for any number of steps.
+
+Shapes: B articles, K hypotheses, T steps, S source tokens, E embedding, C encoder state, D decoder state,
+G LSTM gates, Z topics.
+"""
+
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from ntsumm.config import Model
+from ntsumm.model.attention import Earlier, History, SelfAttention, Source, SourceAttention
+from ntsumm.model.copy import Output
+from ntsumm.model.layers import dropout, fold, linear
+from ntsumm.model.lstm import LSTM, Carry
+from ntsumm.model.topics import Posterior
+
+
+class Memory(NamedTuple):
+    """The encoded articles: fixed while decoding."""
+
+    source: Source
+    input_ids_BxS: Array
+    bridge: Carry
+    theta_BxZ: Array  # Z is 0 without topics.
+    posterior: Posterior | None
+
+    @property
+    def active_B(self) -> Array:
+        """False for filler rows."""
+        return self.source.real_BxS[:, 0]
+
+
+class Recurrent(NamedTuple):
+    hidden_BxKxD: Array
+    cell_BxKxD: Array
+    context_BxKxC: Array | None
+    history: History
+
+
+class State(NamedTuple):
+    """What each hypothesis has done so far. Every array but `position` starts with BxK."""
+
+    position: Array
+    recurrent: Recurrent
+    earlier: Earlier | None
+
+
+class Decoder(nn.Module):
+    config: Model
+
+    def setup(self) -> None:
+        config = self.config
+        E, C, D = config.embedding_size, 2 * config.encoder_size, config.decoder_size
+        self.lstm = LSTM(E, D, config.unroll)
+        if config.feed_context:
+            self.feed = linear(4 * D, False, x=C)
+        self.attention = SourceAttention(config)
+        if config.self_attention:
+            self.self_attention = SelfAttention(D)
+        shared = {"context": C, "own_context": D * config.self_attention, "state": D}
+        self.gate = linear(1, **shared, word=E * config.gate_reads_word)
+        theta = config.topics * config.topics_in_output
+        self.output_inputs = {**shared, "word": E * config.output_reads_word, "theta": theta}
+        if config.output != "none":
+            self.projection = linear(config.output_size, True, **self.output_inputs)
+        width = sum(self.output_inputs.values()) if config.output == "none" else config.output_size
+        self.vocabulary = linear(config.output_vocab_size, x=width)
+        # Not learned: a stage of training sets it, and it is kept with the weights that were trained at it.
+        self.sharpness = self.param("sharpness", nn.initializers.ones, ())
+
+    def start(self, memory: Memory, K: int, max_steps: int) -> State:
+        (B, S, C), D = memory.source.states_BxSxC.shape, self.config.decoder_size
+        hidden, cell = (jnp.broadcast_to(x[:, None], (B, K, D)) for x in memory.bridge)
+        context = jnp.zeros((B, K, C)) if self.config.feed_context else None
+        empty = jnp.zeros((B, K, max_steps, D))
+        earlier = Earlier(empty, empty) if self.config.self_attention else None
+        return State(jnp.int32(0), Recurrent(hidden, cell, context, self.attention.start(B, K, S)), earlier)
+
+    def __call__(
+        self, memory: Memory, state: State, tokens_BxKxT: Array, words_BxKxTxE: Array, keys_B: Array | None
+    ) -> tuple[State, Output]:
+        config, T = self.config, tokens_BxKxT.shape[2]
+        steps = (tokens_BxKxT, self.lstm.project(words_BxKxTxE))
+        # Coverage and context feeding make each step wait for the last one's attention. Flax makes
+        # weights on first use, which cannot be within a scan, so `Network.__call__` takes one step.
+        if T > 1 and (config.coverage or config.feed_context):
+            by_step = jax.tree.map(lambda x: jnp.moveaxis(x, 2, 0)[:, :, :, None], steps)
+            recurrent, results = lax.scan(
+                lambda carry, step: self._recur(memory, carry, *step),
+                state.recurrent,
+                by_step,
+                unroll=config.unroll,
+            )
+            results = jax.tree.map(lambda x: jnp.moveaxis(x[:, :, :, 0], 0, 2), results)
+        else:
+            recurrent, results = self._recur(memory, state.recurrent, *steps)
+        states_BxKxTxD, log_attention_BxKxTxS, context_BxKxTxC = results
+        if context_BxKxTxC is None:
+            context_BxKxTxC = _context(memory, log_attention_BxKxTxS)
+
+        inputs = {"context": context_BxKxTxC, "state": states_BxKxTxD}
+        earlier = state.earlier
+        if earlier is not None:
+            earlier, inputs["own_context"] = self.self_attention(earlier, state.position, states_BxKxTxD)
+        inputs = {
+            name: dropout(x, config.dropout, fold(keys_B, i)) for i, (name, x) in enumerate(inputs.items())
+        }
+        inputs |= {"word": words_BxKxTxE, "theta": memory.theta_BxZ[:, None, None]}
+        sharpness = lax.stop_gradient(self.sharpness)
+        output = Output(
+            sharpness * self._features(inputs),
+            self.vocabulary.kernels["x"],
+            sharpness * self.vocabulary.bias,
+            sharpness * self.gate(**inputs)[..., 0],
+            log_attention_BxKxTxS,
+            memory.source.copy_ids_BxS,
+        )
+        return State(state.position + T, recurrent, earlier), output
+
+    def _recur(
+        self, memory: Memory, before: Recurrent, tokens_BxKxT: Array, gates_BxKxTxG: Array
+    ) -> tuple[Recurrent, tuple]:
+        """The LSTM and source attention: decoder states, log attention and, if it is fed back, context."""
+        B, K, T, _ = gates_BxKxTxG.shape
+        if before.context_BxKxC is not None:
+            gates_BxKxTxG += self.feed(x=before.context_BxKxC)[:, :, None]
+        carry = (before.hidden_BxKxD.reshape(B * K, -1), before.cell_BxKxD.reshape(B * K, -1))
+        states, (hidden, cell) = self.lstm(gates_BxKxTxG.reshape(B * K, T, -1).swapaxes(0, 1), carry)
+        states_BxKxTxD = states.swapaxes(0, 1).reshape(B, K, T, -1)
+        history, log_attention = self.attention(
+            memory.source,
+            before.history,
+            tokens_BxKxT,
+            lax.stop_gradient(self.sharpness),
+            state=states_BxKxTxD,
+            theta=memory.theta_BxZ[:, None, None],
+        )
+        context = _context(memory, log_attention) if self.config.feed_context else None
+        fed = None if context is None else context[:, :, 0]
+        after = Recurrent(hidden.reshape(B, K, -1), cell.reshape(B, K, -1), fed, history)
+        return after, (states_BxKxTxD, log_attention, context)
+
+    def _features(self, inputs: dict[str, Array]) -> Array:
+        """What the vocabulary's softmax reads."""
+        if self.config.output == "none":
+            leading = inputs["state"].shape[:-1]
+            read = [(inputs[name], width) for name, width in self.output_inputs.items() if width]
+            return jnp.concatenate([jnp.broadcast_to(x, (*leading, width)) for x, width in read], -1)
+        projected = self.projection(**inputs)
+        return jnp.tanh(projected) if self.config.output == "tanh" else projected
+
+    def topic_logits(self) -> Array:
+        """ZxV: how each dimension of θ moves the vocabulary's logits, to first order."""
+        kernel_FxV = self.vocabulary.kernels["x"]
+        if self.config.output == "none":
+            return kernel_FxV[-self.config.topics :]
+        return self.projection.kernels["theta"] @ kernel_FxV
+
+
+def _context(memory: Memory, log_attention_BxKxTxS: Array) -> Array:
+    return jnp.einsum("bkts,bsc->bktc", jnp.exp(log_attention_BxKxTxS), memory.source.states_BxSxC)

@@ -1,0 +1,109 @@
+"""The one pointer-generator, of which both papers' models and See et al.'s are settings.
+
+`encode` reads articles, `start` opens K hypotheses for each, and `advance` takes any number of steps:
+a whole summary in training, one token in decoding. `keys_B` holds a random key for each article;
+without it there is no dropout, and θ is its mean.
+
+Shapes: B articles, K hypotheses, T steps, S source tokens, Z topics.
+"""
+
+import functools
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from ntsumm.config import Model
+from ntsumm.ids import PAD, START, Articles
+from ntsumm.model.copy import Output
+from ntsumm.model.decoder import Decoder, Memory, State
+from ntsumm.model.encoder import Encoder
+from ntsumm.model.layers import dropout, fold
+from ntsumm.model.topics import Topics, topic_word_ids
+
+Params = dict[str, Any]
+SOURCE_DROPOUT, THETA, TARGET_DROPOUT, OUTPUT_DROPOUT, ROLLOUT = range(5)
+
+
+class Network(nn.Module):
+    config: Model
+
+    def setup(self) -> None:
+        shape = (self.config.vocab_size, self.config.embedding_size)
+        self.embedding = self.param("embedding", nn.initializers.normal(0.2), shape)
+        self.encoder = Encoder(self.config)
+        self.decoder = Decoder(self.config)
+        if self.config.topics:
+            self.topics = Topics(self.config)
+
+    def encode(
+        self, articles: Articles, keys_B: Array | None = None, theta_BxZ: Array | None = None
+    ) -> Memory:
+        """A given `theta_BxZ` replaces the articles' own."""
+        input_ids_BxS, copy_ids_BxS = map(jnp.asarray, articles)
+        real_BxS = input_ids_BxS != PAD
+        words = dropout(self._embed(input_ids_BxS), self.config.dropout, fold(keys_B, SOURCE_DROPOUT))
+        states_BxSxC, bridge = self.encoder(words, real_BxS)
+        posterior = self.topics(states_BxSxC, real_BxS) if self.config.topics else None
+        if posterior is None:
+            theta_BxZ = jnp.zeros((len(real_BxS), 0))
+        elif theta_BxZ is None:
+            noise_keys_B = fold(keys_B, THETA)
+            theta_BxZ = posterior.mean_BxZ if noise_keys_B is None else posterior.sample(noise_keys_B)
+        source = self.decoder.attention.read(states_BxSxC, real_BxS, copy_ids_BxS)
+        return Memory(source, input_ids_BxS, bridge, theta_BxZ, posterior)
+
+    def start(self, memory: Memory, K: int, max_steps: int) -> State:
+        return self.decoder.start(memory, K, max_steps)
+
+    def advance(
+        self, memory: Memory, state: State, tokens_BxKxT: Array, keys_B: Array | None = None
+    ) -> tuple[State, Output]:
+        """Read copy ids, and give the distribution of the word after each."""
+        positions = tokens_BxKxT - self.config.output_vocab_size
+        copied = jnp.take_along_axis(memory.input_ids_BxS[:, None], positions.clip(0), 2, mode="clip")
+        words = self._embed(jnp.where(positions < 0, tokens_BxKxT, copied))
+        words = dropout(words, self.config.dropout, fold(keys_B, TARGET_DROPOUT))
+        return self.decoder(memory, state, tokens_BxKxT, words, fold(keys_B, OUTPUT_DROPOUT))
+
+    def teacher_force(self, memory: Memory, targets_BxKxT: Array, keys_B: Array | None = None) -> Output:
+        """The distribution of each target, given those before it."""
+        _, K, T = targets_BxKxT.shape
+        inputs_BxKxT = jnp.pad(targets_BxKxT[..., :-1], ((0, 0), (0, 0), (1, 0)), constant_values=START)
+        return self.advance(memory, self.start(memory, K, T), inputs_BxKxT, keys_B)[1]
+
+    def topic_word_scores(self) -> tuple[Array, int]:
+        """How strongly each topic (rows) raises each word (columns), and the id of the first word."""
+        if ids := topic_word_ids(self.config):
+            return self.topics.words, ids.start
+        if self.config.topics_in_output:
+            return self.decoder.topic_logits()[:, ids.start :], ids.start
+        return jnp.zeros((self.config.topics, 0)), 0
+
+    def __call__(self) -> None:
+        """Use every weight once, for `init`."""
+        ids = jnp.ones((1, 1), jnp.int32)
+        self.teacher_force(self.encode(Articles(ids, ids)), ids[None])
+
+    def _embed(self, ids: Array) -> Array:
+        return jnp.take(self.embedding, ids, axis=0, mode="clip")
+
+
+def bind(config: Model, params: Params) -> Network:
+    """The network with its weights, whose methods can be called directly, under any JAX transform."""
+    return Network(config).bind({"params": params})
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def initial_params(config: Model, seed: int) -> Params:
+    return Network(config).init(jax.random.key(seed))["params"]
+
+
+def with_sharpness(params: Params, sharpness: float | Array) -> Params:
+    return {**params, "decoder": {**params["decoder"], "sharpness": jnp.asarray(sharpness, jnp.float32)}}
+
+
+def param_shapes(config: Model) -> Params:
+    return jax.eval_shape(functools.partial(initial_params, config), 0)

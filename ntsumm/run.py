@@ -1,0 +1,99 @@
+"""A run folder: settings, vocabulary and weights. It holds only JSON and arrays, so loading it runs no code.
+
+| path | holds |
+|---|---|
+| `ntsumm-run.json` | format version, every setting, the data's digest |
+| `vocabulary.json` | the words, in their usual spelling |
+| `checkpoints/STEP/` | see `ntsumm.checkpoints` |
+| `metrics.jsonl`, `tensorboard/` | see `ntsumm.training.metrics` |
+| `corpus/` | the prepared data, unless it was given prepared |
+"""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import filelock
+import numpy as np
+
+from ntsumm.checkpoints import Checkpoints
+from ntsumm.config import Config, freeze
+from ntsumm.data.vocab import Vocabulary
+from ntsumm.errors import UserError
+from ntsumm.storage import Location, read_json, read_manifest, require_vacant, write_json
+
+FORMAT = 1
+MANIFEST = "ntsumm-run.json"
+# Marks a folder as ours from before the data is prepared, when it has no manifest yet.
+CLAIM = ".ntsumm"
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    config: Config
+    vocabulary: Vocabulary
+    data_digest: str
+    init_from: str | None
+    own_reward: bool
+
+    @staticmethod
+    def open(folder: Location) -> "Run":
+        folder = Path(folder)
+        if not is_run(folder):
+            cause = f"it has no {MANIFEST}" if folder.exists() else "it does not exist"
+            raise UserError(f"{folder} is not a run folder: {cause}")
+        manifest = read_manifest(folder / MANIFEST, FORMAT)
+        vocabulary = Vocabulary(tuple(read_json(folder / "vocabulary.json")))
+        try:
+            notes = [manifest[key] for key in ("data_digest", "init_from", "own_reward")]
+            return Run(folder, freeze(manifest["config"]), vocabulary, *notes)
+        except KeyError as error:
+            raise UserError(f"{folder / MANIFEST} is damaged: it has no {error}") from error
+
+    def write(self) -> None:
+        write_json(self.folder / "vocabulary.json", self.vocabulary.spellings)
+        notes = {"data_digest": self.data_digest, "init_from": self.init_from, "own_reward": self.own_reward}
+        write_json(
+            self.folder / MANIFEST, {"format": FORMAT, **notes, "config": dataclasses.asdict(self.config)}
+        )
+
+    def weights(self, checkpoint: str = "best") -> dict[str, np.ndarray]:
+        """Those of the "best" checkpoint (the latest, before any validation), the "latest" or "before-rl"."""
+        if checkpoint not in ("best", "latest", "before-rl"):
+            raise UserError(f"unknown checkpoint {checkpoint!r}; give best, latest or before-rl")
+        checkpoints = checkpoints_of(self.folder)
+        progress, arrays = next(checkpoints.readable("params"))
+        if checkpoint == "before-rl" and progress.before_rl_step is None:
+            raise UserError(
+                f"{self.folder} has no checkpoint from before RL, as it has not gone from ML to RL"
+            )
+        step = {"best": progress.best_step, "before-rl": progress.before_rl_step}.get(checkpoint)
+        if step is not None and step != progress.step:
+            arrays = checkpoints.read(step, "params")[1]
+        return arrays["params"]
+
+
+def is_run(folder: Path) -> bool:
+    return (folder / MANIFEST).is_file()
+
+
+def checkpoints_of(folder: Path) -> Checkpoints:
+    return Checkpoints(folder / "checkpoints")
+
+
+@contextlib.contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Hold a folder for one trainer. The system drops the lock when its process dies."""
+    if not (is_run(folder) or (folder / CLAIM).exists()):
+        require_vacant(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / CLAIM).touch()
+    try:
+        lock = filelock.FileLock(folder / ".lock").acquire(blocking=False)
+    except filelock.Timeout as error:
+        raise UserError(f"another process is training in {folder}") from error
+    with lock:
+        yield

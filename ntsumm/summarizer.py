@@ -1,0 +1,264 @@
+"""The public object: text in, text out."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, overload
+
+import jax
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ntsumm import parallel
+from ntsumm.checkpoints import shaped_like
+from ntsumm.config import MAX_TARGET_LENGTH, Config, flatten, freeze
+from ntsumm.data.batches import Shape, encode_pairs
+from ntsumm.data.render import render
+from ntsumm.data.text import Token, compose, tokenize, with_stops
+from ntsumm.data.vocab import Vocabulary
+from ntsumm.decoding import programs
+from ntsumm.errors import UserError
+from ntsumm.ids import END, PAD
+from ntsumm.model.network import Params, bind, param_shapes
+from ntsumm.progress import say
+from ntsumm.run import Run
+from ntsumm.storage import Location
+
+# Articles are sorted by length, and so held in memory, this many batches at a time.
+WINDOW = 16
+SHORTEST_SHAPE = 128
+
+
+class Topic(NamedTuple):
+    dimension: int
+    weight: float
+    words: list[str]
+
+
+class Topics(NamedTuple):
+    theta: np.ndarray
+    strongest: list[Topic]
+
+
+class Article(NamedTuple):
+    text: str
+    tokens: list[Token]  # Those that the model reads.
+    truncated: bool
+
+
+def load(
+    run: Location | None = None, checkpoint: str = "best", settings: Mapping[str, Any] | None = None
+) -> "Summarizer":
+    """A run's "best", "latest" or "before-rl" model. `settings` may change `decode.*` and `data.source_length`."""
+    if run is None:
+        raise UserError("give a run folder (--run); `ntsumm train demo --run runs/demo` makes one")
+    opened = Run.open(run)
+    config = _for_inference(opened.config, settings or {})
+    parallel.split_cpu(config.train.cpu_devices)
+    params = shaped_like(param_shapes(config.model), opened.weights(checkpoint))
+    return Summarizer(config, opened.vocabulary, parallel.replicate(params))
+
+
+def _for_inference(trained: Config, settings: Mapping[str, Any]) -> Config:
+    # Lengths are laid over no minimum, so that asking for short summaries alone is enough.
+    asked = freeze(trained, {"decode.min_length": 0, "decode.max_length": MAX_TARGET_LENGTH}, settings).decode
+    names = flatten(settings)
+    for name in names:
+        if not (name.startswith("decode.") or name == "data.source_length"):
+            raise UserError(
+                f"{name} is fixed by training; only decode.* and data.source_length can change now"
+            )
+    least, most = trained.decode.min_length or 0, trained.decode.max_length or 1
+    if "decode.max_length" in names and asked.max_length is not None:
+        least, most = min(least, asked.max_length // 2), asked.max_length
+    if "decode.min_length" in names and asked.min_length is not None:
+        least, most = asked.min_length, max(most, asked.min_length)
+    return freeze(trained, settings, {"decode.min_length": least, "decode.max_length": most})
+
+
+class Summarizer:
+    """A trained model. Methods that take one text or several give one result or a list, to match."""
+
+    def __init__(self, config: Config, vocabulary: Vocabulary, replicated_params: Params) -> None:
+        self.config, self.vocabulary, self._replicated = config, vocabulary, replicated_params
+
+    @property
+    def params(self) -> Params:
+        """The weights, as a tree of NumPy arrays for `ntsumm.model.network.Network`."""
+        return parallel.unreplicate(self._replicated)
+
+    @overload
+    def summarize(self, texts: str, theta: ArrayLike | None = None) -> str: ...  # type: ignore[overload-overlap]
+    @overload
+    def summarize(self, texts: Iterable[str], theta: ArrayLike | None = None) -> list[str]: ...
+    def summarize(self, texts: str | Iterable[str], theta: ArrayLike | None = None) -> str | list[str]:
+        """Summaries by beam search, a sentence a line. `theta` (topics, or texts x topics) replaces their own."""
+        return _like(texts, self.search(self.read(texts), theta))
+
+    def stream(self, texts: Iterable[str]) -> Iterator[str]:
+        """As `summarize`, for any number of texts in bounded memory. It ends by reporting truncation."""
+        remaining, count, truncated = iter(texts), 0, 0
+        size = WINDOW * self.config.decode.batch_size * parallel.device_count()
+        while articles := self.read(itertools.islice(remaining, size)):
+            yield from self.search(articles, full_batches=count > 0)
+            count += len(articles)
+            truncated += sum(article.truncated for article in articles)
+        if truncated:
+            say(
+                f"{truncated:,} of {count:,} articles were truncated to {self.config.data.source_length} tokens; "
+                "--set data.source_length=N reads more"
+            )
+
+    def sample(
+        self,
+        texts: str | Iterable[str],
+        theta: ArrayLike | None = None,
+        *,
+        seed: int = 0,
+        temperature: float = 1.0,
+    ) -> str | list[str]:
+        """One random summary of each text. Repeat a text in the list for several."""
+        if not temperature > 0:
+            raise UserError(f"the temperature must be above 0, not {temperature}")
+        articles = self.read(texts)
+        program = programs.compiled(programs.sample, self.config.model, self.config.decode, temperature)
+        seeds = np.array([(seed % 2**32, place) for place in range(len(articles))], np.uint32)
+        ids = self._run(program, articles, theta=theta, seeds=seeds)
+        return _like(texts, list(map(self._write, articles, ids)))
+
+    def score(self, article: str | Iterable[str], summary: str | Iterable[str]) -> float | list[float]:
+        """The log-probability of a summary and its end. A word that cannot be written counts as `<unk>`."""
+        articles = self.read(article)
+        summaries = [tokenize(with_stops(text)) for text in _texts(summary)]
+        if len(articles) != len(summaries):
+            raise UserError(f"there are {len(articles)} articles but {len(summaries)} summaries")
+        if not all(article.tokens for article in articles):
+            raise UserError("an empty article gives no summary a probability")
+        longest = max(map(len, summaries), default=0)
+        if longest >= MAX_TARGET_LENGTH:
+            raise UserError(f"a summary has {longest:,} tokens, and the limit is {MAX_TARGET_LENGTH - 1:,}")
+        rows = self.log_probs(articles, summaries, max(32, 2 ** longest.bit_length()))
+        return _like(article, [float(row.sum()) for row, _ in rows])
+
+    def topics(self, text: str, count: int = 5, words: int = 10) -> Topics:
+        """An article's θ, and the words that its `count` largest dimensions favour, given their signs."""
+        (article,) = self.read(text)
+        if not article.tokens:
+            raise UserError("an empty article has no topics")
+        theta = self.posteriors([article])[0].mean_BxZ
+        scores, first_id = bind(self.config.model, self.params).topic_word_scores()
+        strongest = []
+        for dimension in np.argsort(-np.abs(theta))[:count]:
+            ranked = first_id + np.argsort(-np.sign(theta[dimension]) * np.asarray(scores[dimension]))
+            top = [self.vocabulary.spellings[word] for word in ranked[:words]]
+            strongest.append(Topic(int(dimension), float(theta[dimension]), top))
+        return Topics(theta, strongest)
+
+    def read(self, texts: str | Iterable[str]) -> list[Article]:
+        """Texts as the model reads them: which tokens, and whether that is all of them."""
+        limit = self.config.data.source_length
+        tokenized = ((text, tokenize(text, limit + 1)) for text in _texts(texts))
+        return [Article(text, tokens[:limit], len(tokens) > limit) for text, tokens in tokenized]
+
+    def search(
+        self, articles: list[Article], theta: ArrayLike | None = None, full_batches: bool = False
+    ) -> list[str]:
+        program = programs.compiled(programs.search, self.config.model, self.config.decode)
+        return list(
+            map(self._write, articles, self._run(program, articles, theta=theta, full_batches=full_batches))
+        )
+
+    def log_probs(
+        self,
+        articles: list[Article],
+        summaries: Sequence[list[Token]],
+        length: int,
+        theta: ArrayLike | None = None,
+    ) -> list[tuple[np.ndarray, np.ndarray]]:
+        """For each pair, its first `length` target tokens' log-probabilities and copy ids."""
+        return self._run(
+            programs.compiled(programs.score, self.config.model), articles, summaries, length, theta
+        )
+
+    def posteriors(self, articles: list[Article]) -> list[Any]:
+        """For each article, the mean and log-variance of θ."""
+        self._require_topics()
+        return self._run(programs.compiled(programs.posterior, self.config.model), articles)
+
+    def _require_topics(self) -> None:
+        if not self.config.model.topics:
+            raise UserError("this model has no topics; train one with model.topics above 0")
+
+    def _thetas(self, theta: ArrayLike, count: int) -> np.ndarray:
+        self._require_topics()
+        thetas, Z = np.asarray(theta, np.float32), self.config.model.topics
+        if thetas.shape not in ((Z,), (count, Z)) or not np.isfinite(thetas).all():
+            raise UserError(
+                f"theta must be finite, of shape ({Z},) or ({count}, {Z}); it has shape {thetas.shape}"
+            )
+        return np.broadcast_to(thetas, (count, Z))
+
+    def _run(
+        self,
+        program: Callable,
+        articles: list[Article],
+        summaries: Sequence[list[Token]] | None = None,
+        target_length: int = 1,
+        theta: ArrayLike | None = None,
+        seeds: np.ndarray | None = None,
+        full_batches: bool = False,
+    ) -> list[Any]:
+        """A program's result for each article, in order; None for an empty one."""
+        thetas = None if theta is None else self._thetas(theta, len(articles))
+        lengths = np.array([len(article.tokens) for article in articles], int)
+        order = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
+        size = self._batch_size(np.inf if full_batches else len(order))
+        results: list[Any] = [None] * len(articles)
+        for start in range(0, len(order), size):
+            rows = order[start : start + size]
+            unknown: dict[str, int] = {}
+            sources, targets = (
+                [self.vocabulary.number((token.word for token in tokens), unknown) for tokens in texts]
+                + [np.zeros(0, np.int32)] * (size - len(rows))
+                for texts in (
+                    [articles[i].tokens for i in rows],
+                    [summaries[i] if summaries else [] for i in rows],
+                )
+            )
+            shape = Shape(self._source_length(lengths[rows[0]]), target_length)
+            ids, targets_BxT = encode_pairs(sources, targets, shape, self.config.model)
+            theta_BxZ, seeds_Bx2 = (None if x is None else x[np.resize(rows, size)] for x in (thetas, seeds))
+            batch = program(self._replicated, programs.Request(ids, theta_BxZ, targets_BxT, seeds_Bx2))
+            for place, row in enumerate(rows):
+                results[row] = jax.tree.map(lambda x, place=place: x[place], batch)
+        return results
+
+    def _batch_size(self, count: float) -> int:
+        """One of three sizes, so that new inputs soon need no compilation and few do not pay for many."""
+        most, devices = self.config.decode.batch_size, parallel.device_count()
+        return devices * next((size for size in (1, max(1, most // 4)) if count <= size * devices), most)
+
+    def _source_length(self, tokens: int) -> int:
+        length = self.config.data.source_length
+        while length // 2 >= max(tokens, SHORTEST_SHAPE):
+            length //= 2
+        return length
+
+    def _write(self, article: Article, ids: np.ndarray | None) -> str:
+        if ids is None:
+            return ""
+        V, known = self.config.model.output_vocab_size, self.vocabulary.words
+        words = [
+            known[i] if i < V else article.tokens[i - V].word for i in ids.tolist() if i not in (PAD, END)
+        ]
+        return render(words, article.text, article.tokens, self.vocabulary.spelling, complete=END in ids)
+
+
+def _texts(texts: str | Iterable[str]) -> Iterator[str]:
+    for text in [texts] if isinstance(texts, str) else texts:
+        if not isinstance(text, str):
+            raise UserError(f"a text must be a str, not {type(text).__name__}")
+        yield compose(text)
+
+
+def _like(texts: str | Iterable[str], results: list[Any]) -> Any:
+    return results[0] if isinstance(texts, str) else results

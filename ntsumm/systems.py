@@ -1,0 +1,102 @@
+"""`evaluate`: get summaries from a run, a baseline or a file, and have them scored."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ntsumm import evaluation
+from ntsumm.data.corpus import open_texts
+from ntsumm.data.sources import Columns, Document, read_predictions
+from ntsumm.errors import UserError
+from ntsumm.progress import counted, say
+from ntsumm.storage import Location
+
+_LEAD = re.compile(r"lead-?([1-9]\d?)", re.IGNORECASE)
+
+
+def evaluate(
+    data: Location,
+    run: Location | None = None,
+    *,
+    baseline: str | None = None,
+    predictions: Location | None = None,
+    against: Location | None = None,
+    split: str | None = None,
+    checkpoint: str = "best",
+    settings: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    article_column: str | None = None,
+    summary_column: str | None = None,
+    id_column: str | None = None,
+) -> dict[str, Any]:
+    """Score one of `run`, `baseline` ("lead3") and `predictions` on a split of `data`, by default test.
+
+    `against` is a second system of any of the three kinds, for a paired test. `checkpoint` and `settings`
+    are as in `load`. The result has `rouge1`, `rouge2`, `rougeL`, `rougeLsum` (F1 × 100), `count` and more.
+    """
+    if sum(system is not None for system in (run, baseline, predictions)) != 1:
+        raise UserError("give one system to score: --run, --baseline or --predictions")
+    if seed < 0:
+        raise UserError(f"the seed must be at least 0, not {seed}")
+    source = open_texts(data, Columns(article_column, summary_column, id_column))
+    if not source.splits:
+        split = None
+    elif split is None:
+        split = "validation" if source.splits[-1] == "validation" else "test"
+    documents = list(source.read(split))
+    scored = [i for i, document in enumerate(documents) if document.references]
+    if not scored:
+        raise UserError(f"{source.name} has no article with a reference summary")
+    if len(scored) < len(documents):
+        say(f"{len(documents) - len(scored):,} articles have no reference, and are not scored")
+
+    def system(kind: str, name: Location) -> tuple[str, list[str]]:
+        if kind == "run":
+            summaries = _from_run(name, documents, checkpoint, settings)
+        else:
+            summaries = (_from_baseline if kind == "baseline" else _from_file)(str(name), documents)
+        return str(name), [summaries[i] for i in scored]
+
+    other = None
+    if against is not None:
+        is_baseline = _LEAD.fullmatch(str(against))
+        other = system("baseline" if is_baseline else "run" if Path(against).is_dir() else "file", against)
+    given = {"run": run, "baseline": baseline, "file": predictions}
+    ours = next(system(kind, name) for kind, name in given.items() if name is not None)
+    result = evaluation.report([documents[i] for i in scored], ours, other, seed)
+    return result | {"split": split, "without_reference": len(documents) - len(scored)}
+
+
+def _from_run(
+    run: Location, documents: list[Document], checkpoint: str, settings: Mapping[str, Any] | None
+) -> list[str]:
+    from ntsumm.summarizer import load  # Only a run needs JAX.
+
+    summaries = load(run, checkpoint, settings).stream(document.article for document in documents)
+    return list(counted(summaries, "summarizing", len(documents)))
+
+
+def _from_baseline(name: str, documents: list[Document]) -> list[str]:
+    if not (match := _LEAD.fullmatch(name)):
+        raise UserError(f"unknown baseline {name!r}; give lead3, or lead with another number of sentences")
+    return [evaluation.lead(document.article, int(match[1])) for document in documents]
+
+
+def _from_file(path: str, documents: list[Document]) -> list[str]:
+    """Predictions go with articles by id, or in order if they have none."""
+    predictions = list(read_predictions(path))
+    ids = [id_ for id_, _ in predictions]
+    if ids == [document.id for document in documents] or not any(ids):
+        if len(predictions) != len(documents):
+            raise UserError(f"{path} has {len(predictions):,} summaries for {len(documents):,} articles")
+        return [summary for _, summary in predictions]
+    by_id: dict[str | None, str] = {}
+    for id_, summary in predictions:
+        if by_id.setdefault(id_, summary) != summary:
+            raise UserError(f"{path} has two different summaries for the id {id_!r}")
+    if missing := [document.id for document in documents if document.id not in by_id]:
+        raise UserError(
+            f"{path} has no summary for {len(missing):,} articles, the first with id {missing[0]!r}"
+        )
+    return [by_id[document.id] for document in documents]

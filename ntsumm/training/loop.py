@@ -1,0 +1,173 @@
+"""The training loop: steps, metrics, validation and checkpoints, until the run ends or is stopped."""
+
+import contextlib
+import functools
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+
+from ntsumm import parallel
+from ntsumm.checkpoints import Progress
+from ntsumm.data.corpus import Corpus
+from ntsumm.model.network import Params, with_sharpness
+from ntsumm.progress import meter, say
+from ntsumm.run import Run, checkpoints_of
+from ntsumm.summarizer import Summarizer
+from ntsumm.training import schedules
+from ntsumm.training.feed import Feed
+from ntsumm.training.metrics import MetricsLog, means
+from ntsumm.training.reward import Reward
+from ntsumm.training.step import TrainState, make_step, optimizer
+from ntsumm.training.validation import Validator, merit
+
+SAMPLES = 3
+
+
+@contextlib.contextmanager
+def _caught_signals() -> Iterator[list[int]]:
+    """The first SIGTERM or Ctrl-C is only noted, so that the run can save. A second acts as usual."""
+    caught: list[int] = []
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+
+    def restore() -> None:
+        for number, handler in usual.items():
+            signal.signal(number, handler or signal.SIG_DFL)
+
+    def note(number: int, _: Any) -> None:
+        caught.append(number)
+        restore()
+
+    usual = {number: signal.signal(number, note) for number in numbers}
+    try:
+        yield caught
+    finally:
+        restore()
+
+
+class Trainer:
+    def __init__(
+        self, run: Run, corpus: Corpus, state: TrainState, progress: Progress, reward: Reward | None
+    ) -> None:
+        self.run, self.config, self.progress = run, run.config, progress
+        self.state = parallel.replicate(state)
+        self.feed = Feed(run.config, corpus, run.vocabulary)
+        self.step_of = functools.cache(lambda is_rl: make_step(self.feed.objective(is_rl, reward)))
+        self.validator = Validator(run.config, corpus)
+        self.checkpoints = checkpoints_of(run.folder)
+        self.log = MetricsLog(run.folder, progress.step)
+        self.saved_step = progress.step
+        self.unread: list[Any] = []  # The sums of steps that the devices may still be working on.
+        self.clock = (time.monotonic(), 0)  # Since when, and how many, examples were timed.
+        self.note = ""
+
+    def train(self, last_step: int, minutes: float | None) -> int | None:
+        """Go on to `last_step`, or for `minutes`. Gives the signal that stopped it, if one did."""
+        progress = self.progress
+        deadline = None if minutes is None else time.monotonic() + 60 * minutes
+        with (
+            contextlib.closing(self.log),
+            _caught_signals() as caught,
+            meter("step", last_step, progress.step, deadline) as report,
+        ):
+            try:
+                while progress.step < last_step and not out_of_patience(self.run, progress):
+                    self._step()
+                    report(progress.step, self.note)
+                    if caught or (deadline is not None and time.monotonic() > deadline):
+                        break
+                self._save()
+            finally:
+                self.checkpoints.wait()
+        return caught[0] if caught else None
+
+    def _step(self) -> None:
+        config, progress = self.config, self.progress
+        is_rl = schedules.phase_at(config, progress.step).is_rl
+        if is_rl and progress.step == config.train.steps:
+            self._begin_rl()
+        # The call returns at once, so the next batch is made while the devices work on this one.
+        self.state, sums = self.step_of(is_rl)(self.state, *self.feed[progress.step])
+        self.unread.append(sums)
+        self._read_sums(leave=1)
+        progress.step += 1
+        stage = "rl" if is_rl else "ml"
+        stage_ends = progress.step in (config.train.steps, schedules.total_steps(config))
+        validates = stage_ends or progress.step % config.validation.every == 0
+        if stage_ends or progress.step % config.train.log_every == 0:
+            self._log(stage)
+        if validates:
+            self._validate(stage)
+        if validates or progress.step % config.train.checkpoint_every == 0:
+            self._save()
+
+    def _begin_rl(self) -> None:
+        """The gradients are of another kind and size, so the optimizer starts afresh."""
+        params = with_sharpness(parallel.unreplicate(self.state.params), self.config.rl.sharpness)
+        self.state = parallel.replicate(fresh_state(self.run, params))
+        self.progress.before_rl_step = self.progress.best_step
+
+    def _read_sums(self, leave: int = 0) -> None:
+        progress = self.progress
+        while len(self.unread) > leave:
+            sums = {name: float(value) for name, value in parallel.unreplicate(self.unread.pop(0)).items()}
+            self.clock = (self.clock[0], self.clock[1] + int(sums["examples"]))
+            progress.skipped_steps += int(sums["skipped"])
+            progress.bad_streak = progress.bad_streak + 1 if sums["skipped"] else 0
+            if progress.bad_streak >= self.config.train.max_bad_steps:
+                causes = [name for name, value in sums.items() if not abs(value) < float("inf")]
+                raise FloatingPointError(
+                    f"{progress.bad_streak} steps in a row had a non-finite {', '.join(causes)}, by step "
+                    f"{progress.step}; the last checkpoint is intact. A lower learning rate may help"
+                )
+            if not sums["skipped"]:
+                for name, value in (sums | {"steps": 1}).items():
+                    progress.sums[name] = progress.sums.get(name, 0) + value
+
+    def _log(self, stage: str) -> None:
+        self._read_sums()
+        progress, (since, examples) = self.progress, self.clock
+        values = means(progress.sums) | {
+            "learning_rate": schedules.weights_at(self.config, progress.step - 1).learning_rate,
+            "skipped_steps": progress.skipped_steps,
+            "examples_per_second": examples / (time.monotonic() - since),
+        }
+        self.log.write(progress.step, "train", stage, values)
+        shown = [
+            f"{name} {values[name]:.3f}" for name in ("loss", "sampled_reward", "unknown") if name in values
+        ]
+        self.note = "  ".join([*shown, f"{values['examples_per_second']:.1f} examples/s"])
+        progress.sums, self.clock = {}, (time.monotonic(), 0)
+
+    def _validate(self, stage: str) -> None:
+        config, progress = self.config, self.progress
+        measures, summaries = self.validator(Summarizer(config, self.run.vocabulary, self.state.params))
+        self.log.write(progress.step, "validation", stage, measures, summaries[:SAMPLES])
+        score = merit(config, measures)
+        is_best = progress.best_score is None or score > progress.best_score
+        if is_best:
+            progress.best_step, progress.best_score, progress.validations_since_best = progress.step, score, 0
+        elif progress.step > schedules.settled_step(config):
+            progress.validations_since_best += 1
+        say(
+            "step {step:,}: validation loss {loss:.3f}, ROUGE-1/2/Lsum {rouge1:.2f} / {rouge2:.2f} / "
+            "{rougeLsum:.2f}{best}".format(step=progress.step, best=" (best)" * is_best, **measures)
+        )
+        say(f"    {' '.join(summaries[0].split())}")
+
+    def _save(self) -> None:
+        self._read_sums()
+        if self.progress.step > self.saved_step:
+            self.checkpoints.save(self.progress, **parallel.unreplicate(self.state)._asdict())
+            self.saved_step = self.progress.step
+
+
+def fresh_state(run: Run, params: Params) -> TrainState:
+    return TrainState(params, jax.jit(optimizer(run.config.train).init)(params))
+
+
+def out_of_patience(run: Run, progress: Progress) -> bool:
+    return 0 < run.config.validation.patience <= progress.validations_since_best

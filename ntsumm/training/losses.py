@@ -1,0 +1,56 @@
+"""The terms of the loss, as plain functions of arrays. Each gives a value for every article.
+
+Shapes: B articles, K hypotheses, T steps, S source tokens, Z topics, W topic words.
+"""
+
+import jax.numpy as jnp
+import optax
+from jax import Array
+
+from ntsumm.ids import PAD
+from ntsumm.model.topics import Posterior
+
+
+def coverage_loss(attention_BxTxS: Array, real_BxT: Array) -> Array:
+    """Σ_t Σ_i min(a_ti, Σ_{j<t} a_ji) (See et al.)."""
+    T = real_BxT.shape[1]
+    # A product with a triangle, which is faster than a running sum, on accelerators and CPUs alike.
+    coverage_BxTxS = jnp.einsum("tj,bjs->bts", jnp.tri(T, k=-1), attention_BxTxS, precision="highest")
+    return (jnp.minimum(attention_BxTxS, coverage_BxTxS).sum(-1) * real_BxT).sum(-1)
+
+
+def kl_divergence(posterior: Posterior) -> Array:
+    """KL(N(μ, σ²) ‖ N(0, 1)) = (μ² + σ² − log σ² − 1) / 2, for each dimension: BxZ."""
+    mean, log_variance = posterior
+    return 0.5 * (mean**2 + jnp.exp(log_variance) - log_variance - 1)
+
+
+def bag_of_words_loss(log_probs_BxW: Array, input_ids_BxS: Array, ids: range) -> Array:
+    """−Σ_i log P(x_i | θ), over the article's words that are among `ids`."""
+    counted_BxS = (input_ids_BxS >= ids.start) & (input_ids_BxS < ids.stop)
+    columns_BxS = jnp.where(counted_BxS, input_ids_BxS - ids.start, 0)
+    return -(jnp.take_along_axis(log_probs_BxW, columns_BxS, 1) * counted_BxS).sum(1)
+
+
+def selector_loss(logits_BxS: Array, source_BxS: Array, target_BxT: Array) -> Array:
+    """Mean cross-entropy of "this word lies in a bigram that the reference holds"."""
+    real_BxS = source_BxS != PAD
+    same_BxSxT = (source_BxS[:, :, None] == target_BxT[:, None]) & real_BxS[..., None]
+    starts_bigram = (same_BxSxT[:, :-1, :-1] & same_BxSxT[:, 1:, 1:]).any(-1)
+    labels_BxS = jnp.pad(starts_bigram, ((0, 0), (0, 1))) | jnp.pad(starts_bigram, ((0, 0), (1, 0)))
+    losses_BxS = optax.sigmoid_binary_cross_entropy(logits_BxS, labels_BxS)
+    return (losses_BxS * real_BxS).sum(1) / jnp.maximum(real_BxS.sum(1), 1)
+
+
+def advantages(estimator: str, rewards_BxK: Array) -> tuple[slice, Array]:
+    """Which rollouts are scored, and the A of each in the loss −Σ A log P(y).
+
+    self_critical   rollouts (greedy, sample):  the sample, with A = R(sample) − R(greedy)
+    greedy          the same:                   the greedy one, with A = R(greedy) − R(sample)
+    leave_one_out   K samples:                  each, with A = (R − the others' mean R) / K
+    """
+    if estimator == "leave_one_out":
+        K = rewards_BxK.shape[1]
+        return slice(None), (rewards_BxK - rewards_BxK.mean(1, keepdims=True)) / (K - 1)
+    gain_Bx1 = rewards_BxK[:, 1:] - rewards_BxK[:, :1]
+    return (slice(1, 2), gain_Bx1) if estimator == "self_critical" else (slice(0, 1), -gain_Bx1)

@@ -1,0 +1,149 @@
+"""The loss of one batch: a weighted mix of ML, coverage, selector, ELBO and RL terms.
+
+Every term is a sum over articles, divided by the number of target tokens that a whole batch holds on
+average. So the loss of a batch is the sum of its parts' losses, however it is split, and a batch of short
+summaries weighs no more than its tokens. A term that the config switches off is never traced.
+
+Shapes: B articles, K hypotheses, T target tokens, L rollout steps.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from ntsumm.config import Config
+from ntsumm.decoding.constraints import step_function
+from ntsumm.decoding.rollout import rollout
+from ntsumm.ids import END, PAD, UNK, Articles
+from ntsumm.model.decoder import Memory
+from ntsumm.model.layers import fold
+from ntsumm.model.network import ROLLOUT, Network, Params, bind
+from ntsumm.model.topics import topic_word_ids
+from ntsumm.training import losses
+from ntsumm.training.reward import Judging, Reward, rewards
+from ntsumm.training.schedules import Weights
+
+Sums = dict[str, Array]
+
+
+class Batch(NamedTuple):
+    articles: Articles
+    targets_BxT: Any
+    places_B: Any  # In the whole batch, which with the step gives each article its random key.
+    judging: Judging | None = None
+
+
+class Objective(NamedTuple):
+    """What is fixed for one compiled step."""
+
+    config: Config
+    is_rl: bool = False
+    vocabulary_stems_VxP: Any = None
+    own_reward: Reward | None = None
+
+
+class Moment(NamedTuple):
+    """What changes from step to step, besides the batch."""
+
+    step: Any
+    weights: Weights
+    tokens_per_pair: Any
+
+
+def loss_and_sums(params: Params, objective: Objective, batch: Batch, moment: Moment) -> tuple[Array, Sums]:
+    config, network = objective.config, bind(objective.config.model, params)
+    step_key = jax.random.fold_in(jax.random.key(config.train.seed), moment.step)
+    keys_B = jax.vmap(lambda place: jax.random.fold_in(step_key, place))(batch.places_B)
+    memory = network.encode(batch.articles, keys_B)
+    active_B = memory.active_B
+    sums = {"examples": active_B.sum()}
+    total = jnp.float32(0)
+
+    def record(name: str, values_B: Array) -> Array:
+        sums[name] = jnp.where(active_B, values_B, 0).sum()
+        return sums[name]
+
+    ml_weight = config.rl.ml_weight if objective.is_rl else 1.0
+    if ml_weight:
+        targets_BxT = batch.targets_BxT
+        output = network.teacher_force(memory, targets_BxT[:, None], keys_B)
+        counted_BxT = counted_targets(config, targets_BxT)
+        sums["nll"] = -output.score(targets_BxT[:, None], counted_BxT[:, None])[0]
+        sums["tokens"] = counted_BxT.sum()
+        record("unknown", (targets_BxT == UNK).sum(1))
+        record("target_length", (targets_BxT != PAD).sum(1))
+        total += ml_weight * sums["nll"]
+        if config.loss.coverage:
+            overlap_B = losses.coverage_loss(jnp.exp(output.log_attention_BxKxTxS[:, 0]), targets_BxT != PAD)
+            total += ml_weight * moment.weights.coverage * record("coverage", overlap_B)
+
+    if memory.posterior is not None:
+        # The ELBO's terms go with the likelihood, whatever that weighs in this stage.
+        kl_BxZ = losses.kl_divergence(memory.posterior)
+        record("kl", kl_BxZ.sum(1))
+        charged_B = jnp.maximum(kl_BxZ, config.loss.free_bits).sum(1)
+        total += ml_weight * moment.weights.kl * (charged_B * active_B).sum()
+        if ml_weight and config.loss.bag_of_words and (ids := topic_word_ids(config.model)):
+            log_probs_BxW = network.topics.word_log_probs(memory.theta_BxZ)
+            bag_B = losses.bag_of_words_loss(log_probs_BxW, memory.input_ids_BxS, ids)
+            total += ml_weight * config.loss.bag_of_words * record("bag_of_words", bag_B)
+
+    source = memory.source
+    if source.selector_logits_BxS is not None and config.loss.selector:
+        missed_B = losses.selector_loss(source.selector_logits_BxS, source.copy_ids_BxS, batch.targets_BxT)
+        total += config.loss.selector * moment.tokens_per_pair * record("selector", missed_B)
+
+    if objective.is_rl:
+        rl_loss, measures = _reinforce(params, network, memory, objective, batch, fold(keys_B, ROLLOUT))
+        total += config.rl.weight * rl_loss
+        for name, values_B in measures.items():
+            record(name, values_B)
+
+    batch_size = config.rl.batch_size if objective.is_rl else config.train.batch_size
+    sums["loss"] = total / (batch_size * moment.tokens_per_pair)
+    return sums["loss"], {name: jnp.asarray(value, jnp.float32) for name, value in sums.items()}
+
+
+def counted_targets(config: Config, targets: Any) -> Any:
+    return (targets != PAD) & ((targets != UNK) | (not config.loss.skip_unknown))
+
+
+def _reinforce(
+    params: Params, network: Network, memory: Memory, objective: Objective, batch: Batch, keys_B: Array | None
+) -> tuple[Array, Sums]:
+    """Roll out without gradients, judge, then score by teacher forcing, all on the one encoding."""
+    config, L = objective.config.rl, objective.config.decode.max_length
+    assert L is not None and batch.judging is not None
+    greedy = config.estimator != "leave_one_out"
+    samples = 1 if greedy else config.samples
+    frozen_params, frozen = lax.stop_gradient((params, memory))
+    policy = bind(network.config, frozen_params)
+    step, state = step_function(policy, frozen), policy.start(frozen, greedy + samples, L)
+    tokens_BxKxL, lengths_BxK, log_probs_BxK = rollout(
+        step, state, memory.active_B, L, greedy=greedy, samples=samples, keys_B=keys_B
+    )
+    rewards_BxK = rewards(
+        config,
+        objective.own_reward,
+        objective.vocabulary_stems_VxP,
+        batch.judging,
+        tokens_BxKxL,
+        memory.source.copy_ids_BxS,
+        batch.targets_BxT,
+    )
+    scored, advantages = losses.advantages(config.estimator, rewards_BxK)
+    weights_BxKxL = jnp.where(jnp.arange(L) < lengths_BxK[:, scored, None], advantages[..., None], 0)
+    gain, _ = network.teacher_force(memory, tokens_BxKxL[:, scored]).score(
+        tokens_BxKxL[:, scored], weights_BxKxL
+    )
+
+    drawn = slice(int(greedy), None)
+    measures = {
+        "sampled_reward": rewards_BxK[:, drawn].mean(1),
+        "length": (lengths_BxK - (tokens_BxKxL == END).any(-1))[:, drawn].mean(1),
+        # −log P of the policy's own samples estimates its entropy; this is per token.
+        "entropy": (-log_probs_BxK / jnp.maximum(lengths_BxK, 1))[:, drawn].mean(1),
+    }
+    return -gain, measures | ({"greedy_reward": rewards_BxK[:, 0]} if greedy else {})

@@ -1,0 +1,170 @@
+"""ROUGE on the device, equal to rouge-score's on the same words, and the reward that is made of it.
+
+Shapes: B articles, K hypotheses, L steps, S source tokens, C words of a summary, R words of a reference,
+P words of one token.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from ntsumm.config import RL
+from ntsumm.errors import UserError
+from ntsumm.ids import END, PAD
+
+# Besides stems, which are above these, a token may stand for:
+STOP, NOTHING, UNMATCHED = -1, 0, 1
+
+
+class Words(NamedTuple):
+    """A text's stems, padded with NOTHING, and the number of the sentence that each is in."""
+
+    stems: Array
+    sentences: Array
+
+
+class Judging(NamedTuple):
+    """What the reward needs to know of a batch."""
+
+    source_stems_BxSxP: Array
+    reference: Words  # BxR, whole.
+
+
+class Samples(NamedTuple):
+    """What a reward function is given. Tokens are copy ids, so equal words of one article have equal ids."""
+
+    tokens_BxKxL: Array  # With END where it was reached, then PAD.
+    lengths_BxK: Array  # Without END.
+    source_BxS: Array
+    reference_BxT: Array
+    rouge: dict[str, Array]  # BxK F1 from 0 to 1, under rouge1, rouge2, rougeL and rougeLsum.
+
+
+Reward = Callable[[Samples], Array]
+
+
+def compact(stems_N: Array, width: int) -> Words:
+    """Drop what ROUGE does not count."""
+    (places,) = jnp.nonzero(stems_N > NOTHING, size=width, fill_value=len(stems_N))
+    sentences_N = jnp.cumsum(stems_N == STOP)
+    return Words(
+        stems_N.at[places].get(mode="fill", fill_value=NOTHING), sentences_N.at[places].get(mode="clip")
+    )
+
+
+def _f1(hits: Array, written: Array, wanted: Array) -> Array:
+    return 2 * hits / jnp.maximum(written + wanted, 1)
+
+
+def _clipped_hits(same_CxC: Array, found_CxR: Array) -> Array:
+    """Σ over distinct items of min(count here, count there): the i-th copy hits if there are i to find."""
+    copy_number_C = jnp.tril(same_CxC).sum(1)
+    return (copy_number_C <= found_CxR.sum(1)).sum()
+
+
+def _lcs_marks(match_RxC: Array, summary: Words, reference: Words) -> Array:
+    """R flags: the reference's words that lie in the LCS of their sentence with some sentence of the summary.
+
+    All pairs of sentences share one table, which starts afresh at each sentence's edge. A row is a running
+    maximum. The way back takes ties as rouge-score does, with one pointer for each summary sentence.
+    """
+    R, C = match_RxC.shape
+    columns = jnp.arange(C)
+    opens_C = jnp.diff(summary.sentences, prepend=-1) != 0
+    opens_R = jnp.diff(reference.sentences, prepend=-1) != 0
+    lift_C = summary.sentences * (C + 1)  # Keeps a running maximum from crossing into the next sentence.
+    rows = (reference.stems != NOTHING).sum()
+
+    def left_of(row_C: Array) -> Array:
+        return jnp.where(opens_C, 0, jnp.roll(row_C, 1))
+
+    def fill(i: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        above_C = jnp.where(opens_R[i], 0, carry[0])
+        row_C = lax.cummax(jnp.where(match_RxC[i], left_of(above_C) + 1, above_C) + lift_C) - lift_C
+        # The way back goes left along a row until it meets a match or can go up at no loss.
+        leaves_C = match_RxC[i] | (left_of(row_C) <= above_C)
+        return row_C, carry[1].at[i].set(lax.cummax(jnp.where(leaves_C, columns, 0)))
+
+    _, exits_RxC = lax.fori_loop(0, rows, fill, (jnp.zeros(C, int), jnp.zeros((R, C), int)))
+    last_columns = jnp.where(jnp.roll(opens_C, -1), columns, -1)
+
+    def trace_back(back: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        (pointers_C, marks_R), i = carry, rows - 1 - back
+        at_C = exits_RxC[i, pointers_C]
+        hits_C = match_RxC[i, at_C] & (pointers_C >= 0)
+        pointers_C = jnp.where((pointers_C < 0) | (hits_C & opens_C[at_C]), -1, at_C - hits_C)
+        return jnp.where(opens_R[i], last_columns, pointers_C), marks_R.at[i].set(hits_C.any())
+
+    return lax.fori_loop(0, rows, trace_back, (last_columns, jnp.zeros(R, bool)))[1]
+
+
+def rouge(summary: Words, reference: Words) -> dict[str, Array]:
+    """F1 of one summary against one reference. A score that goes unused is never computed."""
+    real_C = summary.stems != NOTHING
+    written, wanted = real_C.sum(), (reference.stems != NOTHING).sum()
+    same_CxC = summary.stems[:, None] == summary.stems
+    match_CxR = (summary.stems[:, None] == reference.stems) & real_C[:, None]
+    bigram_hits = _clipped_hits(
+        same_CxC[:-1, :-1] & same_CxC[1:, 1:], match_CxR[:-1, :-1] & match_CxR[1:, 1:]
+    )
+    unsplit = (Words(text.stems, jnp.zeros_like(text.stems)) for text in (summary, reference))
+    union_R = _lcs_marks(match_CxR.T, summary, reference)
+    return {
+        "rouge1": _f1(_clipped_hits(same_CxC, match_CxR), written, wanted),
+        "rouge2": _f1(bigram_hits, jnp.maximum(written - 1, 0), jnp.maximum(wanted - 1, 0)),
+        "rougeL": _f1(_lcs_marks(match_CxR.T, *unsplit).sum(), written, wanted),
+        "rougeLsum": _f1(_clipped_hits(same_CxC, match_CxR & union_R), written, wanted),
+    }
+
+
+def splices(tokens_L: Array, stops_L: Array, known_N: Array) -> Array:
+    """Trigrams that `known_N` lacks. One at a sentence's edge counts half: summaries must jump somewhere."""
+    same_LxN = tokens_L[:, None] == known_N
+    found = (same_LxN[:-2, :-2] & same_LxN[1:-1, 1:-1] & same_LxN[2:, 2:]).any(1)
+    counted = ~found & (tokens_L[2:] != PAD) & (tokens_L[2:] != END)
+    return (counted * jnp.where(stops_L[:-2] | stops_L[1:-1] | stops_L[2:], 0.5, 1)).sum()
+
+
+def rewards(
+    config: RL,
+    own_reward: Reward | None,
+    vocabulary_stems_VxP: Array,
+    judging: Judging,
+    tokens_BxKxL: Array,
+    source_BxS: Array,
+    reference_BxT: Array,
+) -> Array:
+    """BxK: the user's reward, or the weighted mean of ROUGE scores; less the splice penalty."""
+    B, K, L = tokens_BxKxL.shape
+    V = len(vocabulary_stems_VxP)
+    copied = jax.vmap(lambda stems, places: stems[places])(
+        judging.source_stems_BxSxP, (tokens_BxKxL - V).clip(0)
+    )
+    generated = jnp.asarray(vocabulary_stems_VxP)[tokens_BxKxL.clip(max=V - 1)]
+    stems_BxKxLxP = jnp.where(tokens_BxKxL[..., None] < V, generated, copied)
+
+    def judge(stems_LxP: Array, reference: Words) -> dict[str, Array]:
+        # Room for a quarter more words than tokens; in real text, punctuation leaves fewer.
+        return rouge(compact(stems_LxP.ravel(), L + L // 4 + 2), reference)
+
+    scores = jax.vmap(jax.vmap(judge, (0, None)))(stems_BxKxLxP, judging.reference)
+    if own_reward is None:
+        weights = {name: weight for name in scores if (weight := getattr(config, name))}
+        rewards_BxK = sum(weight * scores[name] for name, weight in weights.items()) / sum(weights.values())
+    else:
+        lengths_BxK = ((tokens_BxKxL != PAD) & (tokens_BxKxL != END)).sum(-1)
+        rewards_BxK = own_reward(Samples(tokens_BxKxL, lengths_BxK, source_BxS, reference_BxT, scores))
+        if jnp.shape(rewards_BxK) != (B, K):
+            raise UserError(
+                f"the reward must have shape {(B, K)}, as lengths_BxK has, not {jnp.shape(rewards_BxK)}"
+            )
+    if config.splice_penalty:
+        known_BxN = jnp.concatenate([source_BxS, jnp.full((B, 1), PAD), reference_BxT], 1)
+        counts = jax.vmap(jax.vmap(splices, (0, 0, None)))(
+            tokens_BxKxL, stems_BxKxLxP[..., 0] == STOP, known_BxN
+        )
+        rewards_BxK -= config.splice_penalty * counts
+    return jnp.asarray(rewards_BxK, jnp.float32)

@@ -1,0 +1,66 @@
+"""Loss, ROUGE and the health of θ on held-out articles, through the same code that summarizes for users."""
+
+import numpy as np
+
+from ntsumm import evaluation
+from ntsumm.config import Config
+from ntsumm.data.corpus import Corpus
+from ntsumm.data.sources import Document
+from ntsumm.data.text import tokenize, with_stops
+from ntsumm.model.topics import Posterior
+from ntsumm.summarizer import Article, Summarizer
+from ntsumm.training.losses import kl_divergence
+from ntsumm.training.objective import counted_targets
+
+# A dimension of θ is active if its mean varies this much between articles (Burda et al., 2016).
+ACTIVE_VARIANCE = 0.01
+
+
+def validation_documents(config: Config, corpus: Corpus) -> list[Document]:
+    """Evenly spaced, since a split is often in order of publisher or date."""
+    documents = list(corpus.texts.read("validation"))
+    count = min(config.validation.examples, len(documents))
+    return [documents[i * len(documents) // count] for i in range(count)]
+
+
+class Validator:
+    def __init__(self, config: Config, corpus: Corpus) -> None:
+        self.config = config
+        self.documents = validation_documents(config, corpus)
+        self.references = [tokenize(with_stops(document.references[0])) for document in self.documents]
+        self.target_length = min(config.data.target_length, 1 + max(map(len, self.references)))
+        self.articles: list[Article] = []
+
+    def __call__(self, model: Summarizer) -> tuple[dict[str, float], list[str]]:
+        """The measures, and the summaries."""
+        self.articles = self.articles or model.read(document.article for document in self.documents)
+        summaries = model.search(self.articles)
+        measures = evaluation.by_metric(evaluation.scores(summaries, self.documents).mean(0))
+        if not self.config.model.topics:
+            nll, _ = self._nll(model)
+            return measures | {"loss": nll, "nll": nll}, summaries
+        posterior = Posterior(*map(np.stack, zip(*model.posteriors(self.articles), strict=True)))
+        means = np.asarray(posterior.mean_BxZ)
+        nll, tokens = self._nll(model, means)
+        kl = float(np.asarray(kl_divergence(posterior)).sum())
+        return measures | {
+            "loss": nll + self.config.loss.kl * kl / tokens,
+            "nll": nll,
+            "kl": kl / len(means),
+            "active_dimensions": int((means.var(0) > ACTIVE_VARIANCE).sum()),
+            "shuffled_nll_rise": self._nll(model, np.roll(means, len(means) // 2, 0))[0] - nll,
+        }, summaries
+
+    def _nll(self, model: Summarizer, theta: np.ndarray | None = None) -> tuple[float, int]:
+        """Per token, and the count of tokens."""
+        rows = model.log_probs(self.articles, self.references, self.target_length, theta)
+        log_probs, targets = map(np.stack, zip(*rows, strict=True))
+        counted = counted_targets(self.config, targets)
+        return -float(log_probs[counted].mean()), int(counted.sum())
+
+
+def merit(config: Config, measures: dict[str, float]) -> float:
+    """Higher is better."""
+    if config.validation.best_by == "loss":
+        return -measures["loss"]
+    return (measures["rouge1"] + measures["rouge2"] + measures["rougeLsum"]) / 3
