@@ -6,7 +6,6 @@ All else is as in `chang_storing`.
 """
 
 from ml_collections import ConfigDict
-
 from ntsumm.configs import chang_storing
 
 

@@ -7,7 +7,6 @@ The paper gives no length, rate or mixing weight for RL; these are ours, and unt
 """
 
 from ml_collections import ConfigDict
-
 from ntsumm.configs import chang_improved
 
 

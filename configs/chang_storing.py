@@ -6,7 +6,6 @@ Sizes and optimizer are from the paper's section 4; what it leaves out is See et
 """
 
 from ml_collections import ConfigDict
-
 from ntsumm.configs import pointer_generator
 
 

@@ -6,7 +6,6 @@ It needs no data: the pairs are read from the standard library and the installed
 """
 
 from ml_collections import ConfigDict
-
 from ntsumm.configs import fast
 
 

@@ -26,6 +26,5 @@ def get_config() -> ConfigDict:
         steps=1800, epochs=5.0, estimator="leave_one_out", learning_rate=5e-4, match_validation=True
     )
     config.rl.update(ml_weight=0.0, sharpness=2.0, splice_penalty=0.002)
-    config.validation.every = 250
-    config.decode.beam_size = 1
+    config.validation.every = 400
     return config

@@ -6,7 +6,6 @@ Settings are from the paper's section V. It does not say when the lengths grow; 
 """
 
 from ml_collections import ConfigDict
-
 from ntsumm.configs import pointer_generator
 
 

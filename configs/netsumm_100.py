@@ -6,7 +6,6 @@ All else is as in `netsumm_50`.
 """
 
 from ml_collections import ConfigDict
-
 from ntsumm.configs import netsumm_50
 
 

@@ -6,7 +6,6 @@
 """
 
 from ml_collections import ConfigDict
-
 from ntsumm.configs import netsumm_0
 
 

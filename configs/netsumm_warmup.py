@@ -6,7 +6,6 @@ Free bits and the bag-of-words loss are our additions, so that θ is really used
 """
 
 from ml_collections import ConfigDict
-
 from ntsumm.configs import netsumm_50
 
 

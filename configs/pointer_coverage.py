@@ -6,7 +6,6 @@ As in that paper, the coverage loss comes in for the last 3,000 steps.
 """
 
 from ml_collections import ConfigDict
-
 from ntsumm.configs import pointer_generator
 
 

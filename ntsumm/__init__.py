@@ -8,16 +8,18 @@ from ntsumm.errors import UserError
 
 if TYPE_CHECKING:
     from ntsumm.data.prepare import prepare
+    from ntsumm.run import export
     from ntsumm.summarizer import Summarizer, load
     from ntsumm.systems import evaluate
     from ntsumm.training.start import train
 
-__all__ = ["Summarizer", "UserError", "evaluate", "load", "prepare", "train"]
+__all__ = ["Summarizer", "UserError", "evaluate", "export", "load", "prepare", "train"]
 
 # Imported on first use, so that `ntsumm --help` and scoring a file do not wait for JAX.
 _HOMES = {
     "Summarizer": "summarizer",
     "evaluate": "systems",
+    "export": "run",
     "load": "summarizer",
     "prepare": "data.prepare",
     "train": "training.start",

@@ -1,9 +1,11 @@
-"""Orbax checkpoints: weights, optimizer state and progress, stored unreplicated. Only this file knows Orbax."""
+"""Checkpoints of weights, optimizer state and progress, unreplicated. Only this file knows Orbax."""
 
+import contextlib
 import dataclasses
 import shutil
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,7 @@ import jax
 import numpy as np
 from orbax.checkpoint import v1 as ocp
 
+from ntsumm import parallel
 from ntsumm.errors import UserError
 from ntsumm.progress import say
 
@@ -52,6 +55,14 @@ def _checksum(arrays: dict[str, np.ndarray]) -> int:
     )
 
 
+def _alone() -> ocp.Context:
+    """Every process holds all the weights, so each can save or load without waiting for the others."""
+    context = ocp.Context()
+    context.multiprocessing.primary_host = parallel.process_index()
+    context.multiprocessing.active_processes = {parallel.process_index()}
+    return context
+
+
 class Damaged(UserError):
     pass
 
@@ -59,9 +70,9 @@ class Damaged(UserError):
 class Checkpoints:
     """The newest two are kept, and the best and pre-RL ones that either of them names."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder.absolute()
-        self._saving: Any = None
+    def __init__(self, folder: Path, after_saving: Callable[[], None] = lambda: None) -> None:
+        self.folder, self.after_saving = folder.absolute(), after_saving
+        self._saving: Future[None] | None = None
 
     def steps(self) -> list[int]:
         """Newest first. A save that was cut short has another name."""
@@ -70,28 +81,41 @@ class Checkpoints:
     def save(self, progress: Progress, **parts: Any) -> None:
         """Start saving host arrays in the background."""
         self.wait()
-        arrays = {part: by_path(tree) for part, tree in parts.items()}
-        if not all(np.isfinite(array).all() for array in jax.tree.leaves(arrays)):
-            raise FloatingPointError(
-                f"the weights at step {progress.step} are not finite, and were not saved"
-            )
-        checksums = {part: _checksum(arrays[part]) for part in arrays}
-        notes: Any = {"progress": dataclasses.asdict(progress), "checksums": checksums}
-        path = self.folder / str(progress.step)
-        self._saving = ocp.save_checkpointables_async(path, arrays, custom_metadata=notes)
+        worker = ThreadPoolExecutor(1)
+        self._saving = worker.submit(self._write, dataclasses.asdict(progress), parts)
+        worker.shutdown(wait=False)
 
     def wait(self) -> None:
-        """Finish the save in hand, and only then delete what it makes needless."""
-        if self._saving is not None:
-            saving, self._saving = self._saving, None
+        """Finish the save in hand, and raise what it raised."""
+        saving, self._saving = self._saving, None
+        if saving is not None:
             saving.result()
-            self._prune()
+
+    def _write(self, progress: dict[str, Any], parts: dict[str, Any]) -> None:
+        arrays, path = (
+            {part: by_path(tree) for part, tree in parts.items()},
+            self.folder / str(progress["step"]),
+        )
+        if not all(np.isfinite(array).all() for array in jax.tree.leaves(arrays)):
+            raise FloatingPointError(f"the weights at step {path.name} are not finite, and were not saved")
+        notes: Any = {"progress": progress, "checksums": {part: _checksum(arrays[part]) for part in arrays}}
+        try:
+            with _alone():
+                ocp.save_checkpointables(path, arrays, custom_metadata=notes)
+        except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError.
+            raise OSError(
+                f"cannot save {path}; earlier checkpoints are intact: {str(error)[:300]}"
+            ) from error
+        self._prune()
+        self.after_saving()
 
     def _prune(self) -> None:
         kept: set[int | None] = set()
         for step in self.steps()[:2]:
-            progress = self.read(step)[0]
-            kept |= {step, progress.best_step, progress.before_rl_step}
+            with contextlib.suppress(Damaged):
+                progress = self.read(step)[0]
+                kept |= {progress.best_step, progress.before_rl_step}
+            kept.add(step)
         for step in set(self.steps()) - kept:
             # Renamed first, so that no half-deleted checkpoint is ever taken for a whole one.
             (self.folder / str(step)).rename(self.folder / f"{step}.old-tmp")
@@ -111,8 +135,9 @@ class Checkpoints:
     def read(self, step: int, *parts: str) -> tuple[Progress, dict[str, dict[str, np.ndarray]]]:
         path = self.folder / str(step)
         try:
-            notes: Any = ocp.checkpointables_metadata(path).custom_metadata
-            arrays: Any = ocp.load_checkpointables(path, dict.fromkeys(parts)) if parts else {}
+            with _alone():
+                notes: Any = ocp.checkpointables_metadata(path).custom_metadata
+                arrays: Any = ocp.load_checkpointables(path, dict.fromkeys(parts)) if parts else {}
             arrays = {part: jax.tree.map(np.asarray, arrays[part]) for part in parts}
             if any(_checksum(arrays[part]) != notes["checksums"][part] for part in parts):
                 raise ValueError("wrong checksum")

@@ -9,7 +9,6 @@ from importlib import metadata
 from typing import NoReturn
 
 from ntsumm.errors import Interrupted, UserError
-from ntsumm.progress import say
 
 DATA_HELP = "a file, a folder with train, validation and test files, a prepared corpus, or tfds:NAME"
 
@@ -34,13 +33,14 @@ def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="ntsumm", description="Train neural summarizers from scratch, and run them.")
     parser.add_argument("--version", action="store_true", help="print the version")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
-    train, summarize, evaluate, prepare = (
+    train, summarize, evaluate, prepare, export = (
         commands.add_parser(name, help=text, description=text)
         for name, text in (
             ("train", "Train a model, or resume the run in the folder."),
             ("summarize", "Summarize articles."),
             ("evaluate", "Score a run, a baseline or a file of predictions with ROUGE."),
             ("prepare", "Tokenize a corpus once for many runs, and report on it."),
+            ("export", "Copy a run's model to a small folder that can be moved anywhere."),
         )
     )
     train.add_argument("preset", help="a preset's name, such as demo or fast, or a .py or .json config")
@@ -64,10 +64,13 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--seed", type=int, default=0, help="of the bootstrap and the paired test")
 
     prepare.add_argument("--data", metavar="PATH", required=True, help=DATA_HELP)
-    prepare.add_argument("--out", metavar="DIR", required=True, help="a new folder")
+    for command in (prepare, export):
+        command.add_argument("--out", metavar="DIR", required=True, help="a new folder")
 
-    for command in (summarize, evaluate):
-        command.add_argument("--run", metavar="DIR", help="a trained run")
+    for command in (summarize, evaluate, export):
+        command.add_argument(
+            "--run", metavar="DIR", required=command is export, help="a trained or exported run"
+        )
         command.add_argument("--checkpoint", default="best", help="best (default), latest or before-rl")
     for command in (train, summarize, evaluate):
         command.add_argument(
@@ -96,7 +99,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             print(metadata.version("ntsumm"))
             return 0
         if (command := options.pop("command")) is None:
-            parser.error("give a command: train, summarize, evaluate or prepare")
+            parser.error("give a command: train, summarize, evaluate, prepare or export")
         if "settings" in options:
             options["settings"] = dict(options["settings"])
 
@@ -108,7 +111,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (UserError, OSError, FloatingPointError) as error:
-        say("ntsumm: " + " ".join(str(error).splitlines()))
+        print("ntsumm:", *str(error).splitlines(), file=sys.stderr)
         return 1 if isinstance(error, FloatingPointError) else 2
     except KeyboardInterrupt as stop:
         return 128 + (stop.signal_number if isinstance(stop, Interrupted) else signal.SIGINT)

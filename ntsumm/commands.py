@@ -1,5 +1,6 @@
 """What each command adds to the Python API: its files, and what it prints."""
 
+import collections
 import contextlib
 import itertools
 import os
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import ntsumm
+from ntsumm import remote
 from ntsumm.data.corpus import Corpus, describe, open_texts
 from ntsumm.data.sources import Columns, holds_one_document, read_text
 from ntsumm.errors import UserError
@@ -20,11 +22,18 @@ EXAMPLES_SHOWN = 4
 
 
 def _cache_compilations() -> None:
-    """In the user's cache, never in a run folder, since a compiled program is code. JAX reads these on import."""
+    """Never in a run folder, since a compiled program is code. JAX reads these variables on import."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "ntsumm")
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
     os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(2**30))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
+
+
+def _is_leader() -> bool:
+    """Every process of a pod computes, and one prints."""
+    from ntsumm import parallel
+
+    return parallel.is_leader()
 
 
 def train(**options: Any) -> None:
@@ -38,6 +47,8 @@ def train(**options: Any) -> None:
         model = ntsumm.load(outcome.run)
         documents = validation_documents(model.config, Corpus(outcome.corpus))
         summaries = model.summarize([document.article for document in documents])
+        if not _is_leader():
+            return
         for i in range(0, len(documents), -(-len(documents) // EXAMPLES_SHOWN)):
             texts = {
                 "article": documents[i].article,
@@ -65,6 +76,8 @@ def summarize(
     columns = Columns(article_column, None, id_column)
     sources = [None if name == "-" else open_texts(name, columns) for name in files or ["-"]]
     if output is not None:
+        if remote.is_remote(output):
+            raise UserError("--output must be a local file")
         _check_output(Path(output), [path for source in sources if source for path in source.files()])
     model = ntsumm.load(**model_options)
     documents = itertools.chain.from_iterable(
@@ -75,6 +88,9 @@ def summarize(
     )
     to_read, to_label = itertools.tee(documents)
     summaries = counted(model.stream(document.article for document in to_read), "summarizing")
+    if not _is_leader():
+        collections.deque(zip(summaries, to_label, strict=True), maxlen=0)
+        return
     if output is None and len(sources) == 1 and (sources[0] is None or holds_one_document(Path(files[0]))):
         print(*summaries)
         return
@@ -118,11 +134,17 @@ def evaluate(json: bool, **options: Any) -> None:
 
     _cache_compilations()
     result = ntsumm.evaluate(**options)
+    if options["run"] is not None and not _is_leader():
+        return
     print(
         dumps(result)
         if json
         else f"On the {result['split']} split:\n" * bool(result["split"]) + table(result)
     )
+
+
+def export(**options: Any) -> None:
+    ntsumm.export(**options)
 
 
 def prepare(json: bool, **options: Any) -> None:

@@ -127,7 +127,8 @@ def table(result: dict[str, Any]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     return "\n".join(lines) + (
-        "\n\n{count:,} articles; F1 × 100 with 95% bootstrap intervals; references have {reference_words:.1f} words."
+        "\n\n{count:,} articles; F1 × 100 with 95% bootstrap intervals; "
+        "references have {reference_words:.1f} words."
         "\nRepeated trigrams: {repeated_trigrams:.1f}%. Not in the article: {novel_1grams:.1f}% of words, "
         "{novel_2grams:.1f}% of bigrams, {novel_3grams:.1f}% of trigrams."
     ).format(**result)

@@ -1,27 +1,106 @@
 """The only file that knows pmap, devices and processes."""
 
 import contextlib
+import ctypes
 import os
-from collections.abc import Callable
+import platform
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
 import numpy as np
 from jax import lax
+from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from ntsumm import progress
+from ntsumm.errors import UserError
+
 AXIS = "devices"
+# How long a process outlives another that has died.
+HEARTBEAT_SECONDS = 30
 
 
-def split_cpu(devices: int) -> None:
-    """Ask for several CPU devices: one for each core runs a small model's scans faster than one for all.
+def set_up(cpu_devices: int = 1) -> None:
+    """Call before JAX first computes. A count of CPU devices that the user chose stands.
 
-    A count that the user chose stands, and so does that of a JAX which has already started.
+    One CPU device for each core runs a small model's scans faster than one device for all cores.
     """
+    _keep_freed_memory()
     chosen = jax.config.values["jax_num_cpu_devices"] > 0 or "device_count" in os.environ.get("XLA_FLAGS", "")
     if not chosen:
         with contextlib.suppress(RuntimeError):
-            jax.config.update("jax_num_cpu_devices", min(devices, os.cpu_count() or 1))
+            jax.config.update("jax_num_cpu_devices", min(cpu_devices, os.cpu_count() or 1))
+    if (coordinator := os.environ.get("NTSUMM_COORDINATOR")) and not jax.distributed.is_initialized():
+        _join(coordinator)
+    if not is_leader():
+        progress.silence()
+
+
+def _join(coordinator: str) -> None:
+    """Meet the other processes at HOST:PORT, or, given "auto", wherever JAX finds them."""
+    options: dict[str, Any] = {}
+    if coordinator != "auto":
+        count, index = (os.environ.get(f"NTSUMM_{name}", "") for name in ("PROCESSES", "PROCESS_ID"))
+        if not (count.isdigit() and index.isdigit() and int(index) < int(count)):
+            raise UserError(
+                "NTSUMM_COORDINATOR needs NTSUMM_PROCESSES, and NTSUMM_PROCESS_ID from 0 to one less"
+            )
+        options = {
+            "coordinator_address": coordinator,
+            "coordinator_bind_address": coordinator,  # JAX would listen on every interface.
+            "num_processes": int(count),
+            "process_id": int(index),
+            "cluster_detection_method": "deactivate",
+        }
+    # JAX would catch SIGTERM for itself. The training loop passes it on to all processes instead.
+    jax.config.update("jax_enable_preemption_service", False)
+    jax.distributed.initialize(
+        **options, heartbeat_timeout_seconds=HEARTBEAT_SECONDS, shutdown_timeout_seconds=60
+    )
+
+
+def process_index() -> int:
+    return jax.process_index()
+
+
+def is_leader() -> bool:
+    """The one process that writes."""
+    return process_index() == 0
+
+
+@contextlib.contextmanager
+def leader_first() -> Iterator[None]:
+    """Other processes enter the block once the leader has left it, and fail if the leader did."""
+
+    def share(succeeded: bool) -> bool:
+        return (
+            bool(multihost_utils.broadcast_one_to_all(np.int32(succeeded)))
+            if jax.process_count() > 1
+            else succeeded
+        )
+
+    if not is_leader():
+        if not share(True):
+            raise UserError("the first process failed; its message has the cause")
+        yield
+        return
+    succeeded = False
+    try:
+        yield
+        succeeded = True
+    finally:
+        share(succeeded)
+
+
+def _keep_freed_memory() -> None:
+    """Have glibc reuse large blocks. It would hand XLA's scratch memory back to the system after each step,
+    and faulting the pages in again takes a quarter of a small model's time on a CPU.
+    """
+    if platform.libc_ver()[0] == "glibc" and "MALLOC_ARENA_MAX" not in os.environ:
+        trim_threshold, mmap_max, arena_max = -1, -4, -8  # From malloc.h.
+        for option, value in ((arena_max, 1), (mmap_max, 0), (trim_threshold, 2**31 - 1)):
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 def device_count() -> int:
@@ -57,6 +136,11 @@ def local_rows(batch_size: int, multiple: int = 1) -> np.ndarray:
 def total(tree: Any) -> Any:
     """The sum over all devices, within `spread`."""
     return lax.psum(tree, AXIS)
+
+
+def largest(value: Any) -> Any:
+    """The maximum over all devices, within `spread`."""
+    return lax.pmax(value, AXIS)
 
 
 def spread(function: Callable, donate_first: bool = False) -> Callable:

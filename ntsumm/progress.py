@@ -9,17 +9,25 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 SECONDS_BETWEEN_LINES = 15
+_silent = False
+
+
+def silence() -> None:
+    """For all but the first process of a pod."""
+    global _silent
+    _silent = True
 
 
 def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    if not _silent:
+        print(message, file=sys.stderr, flush=True)
 
 
 @contextlib.contextmanager
 def meter(
     label: str, total: int | None = None, first: int = 0, deadline: float | None = None
 ) -> Iterator[Callable[[int, str], None]]:
-    """Gives a function to call with the count done and a note. `deadline`, by `time.monotonic`, ends the work."""
+    """Gives a function to call with the count done and a note. `deadline` is by `time.monotonic`."""
     started = last_line = time.monotonic()
 
     def status(done: int, note: str) -> str:
@@ -37,7 +45,7 @@ def meter(
             last_line = time.monotonic()
             say(f"{label} {status(done, note)}")
 
-    if not (sys.stderr.isatty() or "ipykernel" in sys.modules):
+    if _silent or not (sys.stderr.isatty() or "ipykernel" in sys.modules):
         yield line
         return
 

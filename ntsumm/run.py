@@ -7,27 +7,33 @@
 | `checkpoints/STEP/` | see `ntsumm.checkpoints` |
 | `metrics.jsonl`, `tensorboard/` | see `ntsumm.training.metrics` |
 | `corpus/` | the prepared data, unless it was given prepared |
+
+An exported run has the first two, and `weights.npz`.
 """
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator
+import zipfile
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import filelock
 import numpy as np
 
+from ntsumm import remote
 from ntsumm.checkpoints import Checkpoints
 from ntsumm.config import Config, freeze
 from ntsumm.data.vocab import Vocabulary
 from ntsumm.errors import UserError
-from ntsumm.storage import Location, read_json, read_manifest, require_vacant, write_json
+from ntsumm.storage import Location, read_json, read_manifest, require_vacant, staged, write_json
 
 FORMAT = 1
 MANIFEST = "ntsumm-run.json"
 # Marks a folder as ours from before the data is prepared, when it has no manifest yet.
 CLAIM = ".ntsumm"
+EXPORTED_WEIGHTS = "weights.npz"
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,7 @@ class Run:
 
     @staticmethod
     def open(folder: Location) -> "Run":
-        folder = Path(folder)
+        folder = Path(remote.fetch(folder, leave=("corpus/", "tensorboard/")))
         if not is_run(folder):
             cause = f"it has no {MANIFEST}" if folder.exists() else "it does not exist"
             raise UserError(f"{folder} is not a run folder: {cause}")
@@ -64,6 +70,16 @@ class Run:
         """Those of the "best" checkpoint (the latest, before any validation), the "latest" or "before-rl"."""
         if checkpoint not in ("best", "latest", "before-rl"):
             raise UserError(f"unknown checkpoint {checkpoint!r}; give best, latest or before-rl")
+        if (exported := self.folder / EXPORTED_WEIGHTS).exists():
+            if checkpoint != "best":
+                raise UserError(
+                    f"{self.folder} is an export, which holds one model; leave the checkpoint out"
+                )
+            try:
+                with np.load(exported, allow_pickle=False) as archive:
+                    return dict(archive)
+            except (zipfile.BadZipFile, ValueError, EOFError) as error:
+                raise UserError(f"{exported} is damaged ({type(error).__name__})") from error
         checkpoints = checkpoints_of(self.folder)
         progress, arrays = next(checkpoints.readable("params"))
         if checkpoint == "before-rl" and progress.before_rl_step is None:
@@ -80,13 +96,29 @@ def is_run(folder: Path) -> bool:
     return (folder / MANIFEST).is_file()
 
 
-def checkpoints_of(folder: Path) -> Checkpoints:
-    return Checkpoints(folder / "checkpoints")
+def checkpoints_of(folder: Path, after_saving: Callable[[], None] = lambda: None) -> Checkpoints:
+    return Checkpoints(folder / "checkpoints", after_saving)
+
+
+def export(run: Location, out: Location, checkpoint: str = "best") -> None:
+    """Write one of a run's models to a new folder, which `load` and `init_from` take like a run."""
+    opened = Run.open(run)
+    weights: Any = opened.weights(checkpoint)
+    with remote.writable(out, MANIFEST) as (folder, publish):
+        require_vacant(folder)
+        with staged(folder.absolute()) as draft:
+            dataclasses.replace(opened, folder=draft, init_from=None).write()
+            np.savez(draft / EXPORTED_WEIGHTS, **weights)
+        publish()
 
 
 @contextlib.contextmanager
 def claimed(folder: Path) -> Iterator[None]:
     """Hold a folder for one trainer. The system drops the lock when its process dies."""
+    if (folder / EXPORTED_WEIGHTS).exists():
+        raise UserError(
+            f"{folder} is an export; to train it further, give a new --run and --init-from {folder}"
+        )
     if not (is_run(folder) or (folder / CLAIM).exists()):
         require_vacant(folder)
     folder.mkdir(parents=True, exist_ok=True)

@@ -48,12 +48,15 @@ class Article(NamedTuple):
 def load(
     run: Location | None = None, checkpoint: str = "best", settings: Mapping[str, Any] | None = None
 ) -> "Summarizer":
-    """A run's "best", "latest" or "before-rl" model. `settings` may change `decode.*` and `data.source_length`."""
+    """A run's "best", "latest" or "before-rl" model.
+
+    `settings` may change `decode.*` and `data.source_length`.
+    """
     if run is None:
         raise UserError("give a run folder (--run); `ntsumm train demo --run runs/demo` makes one")
     opened = Run.open(run)
     config = _for_inference(opened.config, settings or {})
-    parallel.split_cpu(config.train.cpu_devices)
+    parallel.set_up(config.train.cpu_devices)
     params = shaped_like(param_shapes(config.model), opened.weights(checkpoint))
     return Summarizer(config, opened.vocabulary, parallel.replicate(params))
 
@@ -91,11 +94,11 @@ class Summarizer:
     @overload
     def summarize(self, texts: Iterable[str], theta: ArrayLike | None = None) -> list[str]: ...
     def summarize(self, texts: str | Iterable[str], theta: ArrayLike | None = None) -> str | list[str]:
-        """Summaries by beam search, a sentence a line. `theta` (topics, or texts x topics) replaces their own."""
+        """Summaries, a sentence a line. `theta` (topics, or texts x topics) replaces the texts' own θ."""
         return _like(texts, self.search(self.read(texts), theta))
 
     def stream(self, texts: Iterable[str]) -> Iterator[str]:
-        """As `summarize`, for any number of texts in bounded memory. It ends by reporting truncation."""
+        """As `summarize`, for any number of texts in bounded memory. It reports truncation."""
         remaining, count, truncated = iter(texts), 0, 0
         size = WINDOW * self.config.decode.batch_size * parallel.device_count()
         while articles := self.read(itertools.islice(remaining, size)):

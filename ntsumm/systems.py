@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ntsumm import evaluation
+from ntsumm import evaluation, remote
 from ntsumm.data.corpus import open_texts
 from ntsumm.data.sources import Columns, Document, read_predictions
 from ntsumm.errors import UserError
@@ -60,6 +60,7 @@ def evaluate(
 
     other = None
     if against is not None:
+        against = remote.fetch(against, leave=("corpus/",))
         is_baseline = _LEAD.fullmatch(str(against))
         other = system("baseline" if is_baseline else "run" if Path(against).is_dir() else "file", against)
     given = {"run": run, "baseline": baseline, "file": predictions}
@@ -85,7 +86,7 @@ def _from_baseline(name: str, documents: list[Document]) -> list[str]:
 
 def _from_file(path: str, documents: list[Document]) -> list[str]:
     """Predictions go with articles by id, or in order if they have none."""
-    predictions = list(read_predictions(path))
+    predictions = list(read_predictions(remote.fetch(path)))
     ids = [id_ for id_, _ in predictions]
     if ids == [document.id for document in documents] or not any(ids):
         if len(predictions) != len(documents):

@@ -102,7 +102,7 @@ class BatchPlan:
 def encode_pairs(
     articles: Sequence[np.ndarray], summaries: Sequence[np.ndarray], shape: Shape, model: Model
 ) -> tuple[Articles, np.ndarray]:
-    """Texts as `Vocabulary.number` gives them, to ids and BxT targets. An empty article makes a filler row."""
+    """Texts from `Vocabulary.number` to ids and BxT targets. An empty article makes a filler row."""
     # END comes before the cut, so a truncated summary has none.
     targets = [
         np.append(summary, END) if len(article) else article

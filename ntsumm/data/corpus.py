@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from ntsumm import remote
 from ntsumm.config import Config
 from ntsumm.data.sources import Columns, Source, open_source
 from ntsumm.data.text import normalize
@@ -36,6 +37,7 @@ def is_prepared(data: Location) -> bool:
 
 def open_texts(data: Location, columns: Columns) -> Source:
     """Any data as text. Of a prepared corpus, that is its validation and test splits."""
+    data = remote.fetch(data)
     return Corpus(data).texts if is_prepared(data) else open_source(data, columns)
 
 

@@ -71,7 +71,7 @@ class WordCounts:
             np.add.at(self.inside_sentences, forms[1:][self.continues[forms[:-1]]], 1)
 
     def ranking(self) -> np.ndarray:
-        """Commonest first. Summaries weigh as much as articles, since the first words are the generated ones."""
+        """Commonest first. Summaries weigh as much as articles, as the first words are generated."""
         share = self.in_articles / self.in_articles.sum() + self.in_summaries / self.in_summaries.sum()
         return np.argsort(-share, kind="stable").astype(np.int32)
 

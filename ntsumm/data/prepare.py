@@ -11,6 +11,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
+from ntsumm import remote
 from ntsumm.config import Config
 from ntsumm.data.corpus import FORMAT, MANIFEST, TOKEN_TYPE, Corpus, is_prepared
 from ntsumm.data.lexicon import Lexicon, WordCounts
@@ -33,12 +34,15 @@ def prepare(
     id_column: str | None = None,
 ) -> dict[str, Any]:
     """Write `data` to the folder `out` as a prepared corpus, and give its report at the default settings."""
+    data = remote.fetch(data)
     if is_prepared(data):
         raise UserError(f"{data} is already a prepared corpus")
     columns = Columns(article_column, summary_column, id_column)
     source = open_source(data, columns)
     digest = source_digest(source, columns)
-    corpus = prepared_from(Path(out), digest) or write_corpus(source, digest, Path(out))
+    with remote.writable(out, MANIFEST) as (folder, publish):
+        corpus = prepared_from(folder, digest) or write_corpus(source, digest, folder)
+        publish()
     return corpus.report(Config(), corpus.vocabulary(Config()))
 
 

@@ -37,7 +37,7 @@ class LSTM(nn.Module):
 
 
 def hold_at_padding(gates_TxNxG: Array, real_TxN: Array) -> Array:
-    """Shut the input gate and open the forget gate at padding: the cell passes it with no mask in the scan."""
+    """Shut the input gate and open the forget gate at padding, so that the scan needs no mask."""
     held_G = jnp.repeat(jnp.array([MASKED, -MASKED, 0, 0]), gates_TxNxG.shape[-1] // 4)
     return jnp.where(real_TxN[..., None], gates_TxNxG, held_G)
 

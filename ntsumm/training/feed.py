@@ -38,7 +38,7 @@ class Feed:
         generated = self.vocabulary.words[: self.config.model.output_vocab_size]
         return Objective(self.config, True, self.stems.of_vocabulary(generated), own_reward)
 
-    def __getitem__(self, step: int) -> tuple[Batch, Moment]:
+    def __call__(self, step: int, stop: int = 0) -> tuple[Batch, Moment]:
         phase = schedules.phase_at(self.config, step)
         plan = self.plan(phase)
         pairs, shape = plan[step - phase.start]
@@ -59,7 +59,7 @@ class Feed:
         )
         batch = Batch(ids, targets_BxT, places.ravel().astype(np.int32), judging)
         weights = jax.tree.map(np.float32, schedules.weights_at(self.config, step))
-        moment = Moment(np.int32(step), weights, np.float32(plan.mean_target_tokens))
+        moment = Moment(np.int32(step), weights, np.float32(plan.mean_target_tokens), np.int32(stop))
         return (
             jax.tree.map(lambda x: x.reshape(*places.shape, *x.shape[1:]), batch),
             jax.tree.map(parallel.on_each_device, moment),

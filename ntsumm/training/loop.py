@@ -5,7 +5,7 @@ import functools
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
@@ -13,7 +13,7 @@ import jax
 from ntsumm import parallel
 from ntsumm.checkpoints import Progress
 from ntsumm.data.corpus import Corpus
-from ntsumm.model.network import Params, with_sharpness
+from ntsumm.model.network import with_sharpness
 from ntsumm.progress import meter, say
 from ntsumm.run import Run, checkpoints_of
 from ntsumm.summarizer import Summarizer
@@ -21,10 +21,11 @@ from ntsumm.training import schedules
 from ntsumm.training.feed import Feed
 from ntsumm.training.metrics import MetricsLog, means
 from ntsumm.training.reward import Reward
-from ntsumm.training.step import TrainState, make_step, optimizer
+from ntsumm.training.step import TrainState, fresh_state, make_step
 from ntsumm.training.validation import Validator, merit
 
 SAMPLES = 3
+OUT_OF_TIME = 1  # Below the number of either signal that stops a run.
 
 
 @contextlib.contextmanager
@@ -50,47 +51,55 @@ def _caught_signals() -> Iterator[list[int]]:
 
 class Trainer:
     def __init__(
-        self, run: Run, corpus: Corpus, state: TrainState, progress: Progress, reward: Reward | None
+        self,
+        run: Run,
+        corpus: Corpus,
+        state: TrainState,
+        progress: Progress,
+        reward: Reward | None,
+        publish: Callable[[], None],
     ) -> None:
         self.run, self.config, self.progress = run, run.config, progress
         self.state = parallel.replicate(state)
         self.feed = Feed(run.config, corpus, run.vocabulary)
         self.step_of = functools.cache(lambda is_rl: make_step(self.feed.objective(is_rl, reward)))
         self.validator = Validator(run.config, corpus)
-        self.checkpoints = checkpoints_of(run.folder)
-        self.log = MetricsLog(run.folder, progress.step)
+        self.checkpoints = checkpoints_of(run.folder, publish)
+        self.log = MetricsLog(run.folder, progress.step) if parallel.is_leader() else None
         self.saved_step = progress.step
         self.unread: list[Any] = []  # The sums of steps that the devices may still be working on.
         self.clock = (time.monotonic(), 0)  # Since when, and how many, examples were timed.
         self.note = ""
+        self.stop = 0  # OUT_OF_TIME or a signal's number, once every process knows of it.
+        weights = sum(array.size for array in jax.tree.leaves(state.params))
+        say(f"training {weights:,} weights on {parallel.describe_devices()}, from step {progress.step:,}")
 
     def train(self, last_step: int, minutes: float | None) -> int | None:
         """Go on to `last_step`, or for `minutes`. Gives the signal that stopped it, if one did."""
         progress = self.progress
         deadline = None if minutes is None else time.monotonic() + 60 * minutes
         with (
-            contextlib.closing(self.log),
+            contextlib.closing(self.log) if self.log else contextlib.nullcontext(),
             _caught_signals() as caught,
             meter("step", last_step, progress.step, deadline) as report,
         ):
             try:
-                while progress.step < last_step and not out_of_patience(self.run, progress):
-                    self._step()
+                while progress.step < last_step and not (self.stop or out_of_patience(self.run, progress)):
+                    late = deadline is not None and time.monotonic() > deadline
+                    self._step(caught[0] if caught else OUT_OF_TIME * late)
                     report(progress.step, self.note)
-                    if caught or (deadline is not None and time.monotonic() > deadline):
-                        break
                 self._save()
             finally:
                 self.checkpoints.wait()
-        return caught[0] if caught else None
+        return self.stop if self.stop > OUT_OF_TIME else next(iter(caught), None)
 
-    def _step(self) -> None:
+    def _step(self, wish_to_stop: int) -> None:
         config, progress = self.config, self.progress
         is_rl = schedules.phase_at(config, progress.step).is_rl
         if is_rl and progress.step == config.train.steps:
             self._begin_rl()
         # The call returns at once, so the next batch is made while the devices work on this one.
-        self.state, sums = self.step_of(is_rl)(self.state, *self.feed[progress.step])
+        self.state, sums = self.step_of(is_rl)(self.state, *self.feed(progress.step, wish_to_stop))
         self.unread.append(sums)
         self._read_sums(leave=1)
         progress.step += 1
@@ -107,13 +116,14 @@ class Trainer:
     def _begin_rl(self) -> None:
         """The gradients are of another kind and size, so the optimizer starts afresh."""
         params = with_sharpness(parallel.unreplicate(self.state.params), self.config.rl.sharpness)
-        self.state = parallel.replicate(fresh_state(self.run, params))
+        self.state = parallel.replicate(fresh_state(self.config.train, params))
         self.progress.before_rl_step = self.progress.best_step
 
     def _read_sums(self, leave: int = 0) -> None:
         progress = self.progress
         while len(self.unread) > leave:
             sums = {name: float(value) for name, value in parallel.unreplicate(self.unread.pop(0)).items()}
+            self.stop = max(self.stop, int(sums.pop("stop")))
             self.clock = (self.clock[0], self.clock[1] + int(sums["examples"]))
             progress.skipped_steps += int(sums["skipped"])
             progress.bad_streak = progress.bad_streak + 1 if sums["skipped"] else 0
@@ -135,7 +145,8 @@ class Trainer:
             "skipped_steps": progress.skipped_steps,
             "examples_per_second": examples / (time.monotonic() - since),
         }
-        self.log.write(progress.step, "train", stage, values)
+        if self.log:
+            self.log.write(progress.step, "train", stage, values)
         shown = [
             f"{name} {values[name]:.3f}" for name in ("loss", "sampled_reward", "unknown") if name in values
         ]
@@ -145,7 +156,8 @@ class Trainer:
     def _validate(self, stage: str) -> None:
         config, progress = self.config, self.progress
         measures, summaries = self.validator(Summarizer(config, self.run.vocabulary, self.state.params))
-        self.log.write(progress.step, "validation", stage, measures, summaries[:SAMPLES])
+        if self.log:
+            self.log.write(progress.step, "validation", stage, measures, summaries[:SAMPLES])
         score = merit(config, measures)
         is_best = progress.best_score is None or score > progress.best_score
         if is_best:
@@ -160,13 +172,9 @@ class Trainer:
 
     def _save(self) -> None:
         self._read_sums()
-        if self.progress.step > self.saved_step:
+        if self.progress.step > self.saved_step and parallel.is_leader():
             self.checkpoints.save(self.progress, **parallel.unreplicate(self.state)._asdict())
             self.saved_step = self.progress.step
-
-
-def fresh_state(run: Run, params: Params) -> TrainState:
-    return TrainState(params, jax.jit(optimizer(run.config.train).init)(params))
 
 
 def out_of_patience(run: Run, progress: Progress) -> bool:

@@ -34,23 +34,21 @@ class MetricsLog:
 
     def __init__(self, folder: Path, step: int) -> None:
         self.path = folder / "metrics.jsonl"
-        self.last: dict[str, dict[str, Any]] = {}
         lines = self.path.read_bytes().splitlines() if self.path.exists() else []
         with staged(self.path) as draft, draft.open("wb") as file:
             for line in lines:
                 with contextlib.suppress(ValueError):  # A kill can leave half a line.
-                    if (record := json.loads(line))["step"] <= step:
+                    if json.loads(line)["step"] <= step:
                         file.write(line + b"\n")
-                        self.last[record["split"]] = record
         self.board = SummaryWriter(str(folder / "tensorboard"), purge_step=step + 1)
 
     def write(
         self, step: int, split: str, stage: str, values: dict[str, float], samples: list[str] | None = None
     ) -> None:
-        record = {"step": step, "split": split, "stage": stage, **values}
-        self.last[split] = record | ({"samples": samples} if samples else {})
+        record: dict[str, Any] = {"step": step, "split": split, "stage": stage, **values}
+        record |= {"samples": samples} if samples else {}
         with self.path.open("a", encoding="utf-8") as file:
-            print(json.dumps(self.last[split], ensure_ascii=False), file=file)
+            print(json.dumps(record, ensure_ascii=False), file=file)
         for name, value in values.items():
             self.board.add_scalar(f"{split}/{name}", value, step)
         for i, sample in enumerate(samples or []):

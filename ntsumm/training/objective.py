@@ -50,6 +50,7 @@ class Moment(NamedTuple):
     step: Any
     weights: Weights
     tokens_per_pair: Any
+    stop: Any = 0  # This process's reason to stop. The step tells it to all the others.
 
 
 def loss_and_sums(params: Params, objective: Objective, batch: Batch, moment: Moment) -> tuple[Array, Sums]:

@@ -29,6 +29,10 @@ def optimizer(config: Train, learning_rate: Any = 0.0) -> optax.GradientTransfor
     return optax.chain(optax.clip_by_global_norm(config.clip), update)
 
 
+def fresh_state(config: Train, params: Params) -> TrainState:
+    return TrainState(params, jax.jit(optimizer(config).init)(params))
+
+
 def make_step(objective: Objective) -> Callable[[TrainState, Batch, Moment], tuple[TrainState, Sums]]:
     """The sums that a step gives are over all devices, and `skipped` is 1 if it changed nothing."""
     config = objective.config.train
@@ -46,7 +50,11 @@ def make_step(objective: Objective) -> Callable[[TrainState, Batch, Moment], tup
         norm = optax.tree.norm(grads)
         finite = jnp.isfinite(norm) & jnp.isfinite(sums["loss"])
         state = jax.tree.map(lambda new, old: jnp.where(finite, new, old), updated, state)
-        return state, sums | {"gradient_norm": norm, "skipped": 1.0 - finite}
+        return state, sums | {
+            "gradient_norm": norm,
+            "skipped": 1.0 - finite,
+            "stop": parallel.largest(moment.stop),
+        }
 
     return parallel.spread(step, donate_first=True)
 

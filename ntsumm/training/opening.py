@@ -1,0 +1,178 @@
+"""Begin or resume the run in a folder: its data, vocabulary, settings and weights.
+
+Only the leading process changes the folder. The others come after it, and find what it left.
+"""
+
+import dataclasses
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+import jax
+
+from ntsumm import parallel, remote
+from ntsumm.checkpoints import Progress, by_path, shaped_like
+from ntsumm.config import Config, flatten
+from ntsumm.data.corpus import Corpus, describe, is_prepared
+from ntsumm.data.fit import fit_to_data
+from ntsumm.data.prepare import prepared_from, source_digest, write_corpus
+from ntsumm.data.sources import Columns, Source, open_source
+from ntsumm.data.vocab import Vocabulary
+from ntsumm.errors import UserError
+from ntsumm.model.network import Params, initial_params, param_shapes, with_sharpness
+from ntsumm.progress import say
+from ntsumm.run import Run, checkpoints_of, is_run
+from ntsumm.storage import Location
+from ntsumm.training.step import TrainState, fresh_state
+
+# Settings that may differ on resuming, since neither what is learned nor which model is best depends on them.
+HARMLESS = (
+    "data.default",
+    "model.unroll",
+    "train.micro_batches",
+    "train.cpu_devices",
+    "train.max_bad_steps",
+    "train.log_every",
+    "train.checkpoint_every",
+    "validation.every",
+    "validation.patience",
+    "decode.batch_size",
+)
+
+
+class Opened(NamedTuple):
+    run: Run
+    corpus: Corpus
+    state: TrainState
+    progress: Progress
+
+
+def open_run(
+    folder: Path,
+    config: Config,
+    data: Corpus | Source,
+    columns: Columns,
+    init_from: Location | None,
+    own_reward: bool,
+) -> Opened:
+    """A run with no checkpoint yet has nothing to lose, and begins anew."""
+    resuming = is_run(folder) and bool(checkpoints_of(folder).steps())
+    if not resuming and init_from is None and is_run(folder):
+        init_from = Run.open(folder).init_from
+    parent = Run.open(init_from) if init_from is not None and not resuming else None
+    corpus = data if isinstance(data, Corpus) else _prepare(data, columns, folder, resuming)
+    if resuming:
+        run, state, progress = _resume(Run.open(folder), config, corpus, init_from, own_reward)
+    else:
+        config, vocabulary, params = _begin(config, corpus, parent)
+        origin = init_from and str(init_from if remote.is_remote(init_from) else Path(init_from).resolve())
+        run = Run(folder, config, vocabulary, corpus.manifest["digest"], origin or None, own_reward)
+        state, progress = fresh_state(config.train, params), Progress()
+    if parallel.is_leader():
+        run.write()
+        checkpoints_of(folder).set_aside_after(progress.step)
+        checkpoints_of(folder).sweep()
+    return Opened(run, corpus, state, progress)
+
+
+def find_data(data: Location | None, columns: Columns, folder: Path) -> Corpus | Source:
+    if data is None:
+        if not is_prepared(folder / "corpus"):
+            raise UserError("give the data to train on (--data); only the demo preset has its own")
+        data = folder / "corpus"
+    data = remote.fetch(data)
+    return Corpus(data) if is_prepared(data) else open_source(data, columns)
+
+
+def _prepare(source: Source, columns: Columns, folder: Path, resuming: bool) -> Corpus:
+    digest, place = source_digest(source, columns), folder / "corpus"
+    if corpus := prepared_from(place, digest):
+        return corpus
+    if not parallel.is_leader():
+        raise UserError(
+            f"{place} is not what the first process prepared; all hosts need the same data and run folder"
+        )
+    if resuming and place.exists():
+        raise UserError(_other_data(folder))
+    shutil.rmtree(place, ignore_errors=True)
+    corpus = write_corpus(source, digest, place)
+    if resuming and corpus.manifest["digest"] != Run.open(folder).data_digest:
+        shutil.rmtree(place)
+        raise UserError(_other_data(folder))
+    return corpus
+
+
+def _other_data(folder: Path) -> str:
+    return f"{folder} was trained on other data; to fine-tune it, give a new --run and --init-from {folder}"
+
+
+def _begin(config: Config, corpus: Corpus, parent: Run | None) -> tuple[Config, Vocabulary, Params]:
+    vocabulary = parent.vocabulary if parent else corpus.vocabulary(config)
+    config = fit_to_data(config, corpus, vocabulary)
+    report = corpus.report(config, vocabulary)
+    say(describe(report))
+    params = initial_params(config.model, config.train.seed)
+    if parent:
+        covered = [
+            f"{1 - report[name]['unknown']:.1%} of the words in {name}" for name in ("articles", "summaries")
+        ]
+        say(f"keeping the vocabulary of {parent.folder}, which covers {' and '.join(covered)}")
+        params = _inherit(params, parent)
+    return config, vocabulary, params
+
+
+def _inherit(params: Params, parent: Run) -> Params:
+    """Take each of the parent's weights that has the same name and shape."""
+    ours, theirs = by_path(params), parent.weights()
+    loaded = [name for name, array in ours.items() if name in theirs and theirs[name].shape == array.shape]
+    if "embedding" not in loaded:
+        raise UserError(
+            f"{parent.folder} has other sizes (model.embedding_size {parent.config.model.embedding_size}), "
+            "so its "
+            f"weights do not fit; train with the preset and model settings that it had"
+        )
+    for title, names in (
+        ("loaded", loaded),
+        ("new", ours.keys() - loaded),
+        ("unused", theirs.keys() - loaded),
+    ):
+        say(f"{title} weights: {', '.join(sorted(names)) or 'none'}")
+    return with_sharpness(shaped_like(params, ours | {name: theirs[name] for name in loaded}), 1.0)
+
+
+def _resume(
+    saved: Run, config: Config, corpus: Corpus, init_from: Location | None, own_reward: bool
+) -> tuple[Run, TrainState, Progress]:
+    folder, checkpoints = saved.folder, checkpoints_of(saved.folder)
+    if corpus.manifest["digest"] != saved.data_digest:
+        raise UserError(_other_data(folder))
+    if own_reward != saved.own_reward:
+        raise UserError(
+            f"{folder} was started with{'out' * own_reward} a reward of your own, and must go on so"
+        )
+    if init_from is not None and saved.init_from is None:
+        raise UserError(f"{folder} already holds a run, which --init-from would replace; give a new --run")
+    progress, arrays = next(checkpoints.readable("params", "optimizer"))
+    vocabulary = saved.vocabulary if saved.init_from else corpus.vocabulary(config)
+    run = dataclasses.replace(saved, config=fit_to_data(config, corpus, vocabulary))
+    _check_unchanged(saved, run.config, progress.step)
+    template = jax.eval_shape(
+        lambda params: fresh_state(config.train, params), param_shapes(run.config.model)
+    )
+    state = TrainState(*(shaped_like(tree, arrays[part]) for part, tree in template._asdict().items()))
+    return run, state, progress
+
+
+def _check_unchanged(saved: Run, config: Config, step: int) -> None:
+    before, now = flatten(saved.config), flatten(config)
+    rl_has_begun = saved.config.rl.steps > 0 and step > saved.config.train.steps
+    if not saved.config.rl.steps and config.rl.steps and step > config.train.steps:
+        raise UserError(f"{saved.folder} is past train.steps; raise that to {step} to add an RL stage")
+    for name, value in now.items():
+        longer = name in ("train.steps", "rl.steps") and value > before[name]
+        still_open = not rl_has_begun and (name.startswith("rl.") or (name == "train.steps" and longer))
+        if value != before[name] and not (name in HARMLESS or still_open or (name == "rl.steps" and longer)):
+            raise UserError(
+                f"{saved.folder} was trained with {name}={before[name]}, not {value}; "
+                f"keep that, or give a new --run with --init-from {saved.folder}"
+            )

@@ -1,0 +1,44 @@
+import os
+import tempfile
+
+# Set before JAX is imported. Tests compile many tiny programs and run each briefly.
+os.environ["JAX_PLATFORMS"] = "cpu"
+os.environ["JAX_NUM_CPU_DEVICES"] = "1"
+os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
+_cache = tempfile.TemporaryDirectory(prefix="ntsumm-tests-", ignore_cleanup_errors=True)
+os.environ["JAX_COMPILATION_CACHE_DIR"] = _cache.name
+os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+
+import pytest  # noqa: E402
+from support import EVERYTHING, copy_task, tiny, write_jsonl  # noqa: E402
+
+import ntsumm  # noqa: E402
+from ntsumm.cli import main  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def copy_data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("copy")
+    for seed, (split, count) in enumerate({"train": 400, "validation": 16, "test": 16}.items()):
+        write_jsonl(folder / f"{split}.jsonl", copy_task(count, seed))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory, copy_data):
+    """A run with every part switched on. Tests only read it."""
+    run = tmp_path_factory.mktemp("runs") / "trained"
+    ntsumm.train(tiny("fast", EVERYTHING, {"train.steps": 200, "rl.steps": 4}), copy_data, run)
+    return run
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs `ntsumm …`, and gives its status, output and messages."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        status = main([str(argument) for argument in arguments])
+        return status, *capsys.readouterr()
+
+    return run

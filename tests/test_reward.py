@@ -1,0 +1,91 @@
+"""The reward on the device against rouge-score."""
+
+import random
+
+import jax
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from rouge_score.rouge_scorer import RougeScorer
+
+from ntsumm.config import RL
+from ntsumm.data.text import tokenize
+from ntsumm.data.vocab import Vocabulary, copy_numbering, padded
+from ntsumm.ids import END, SPECIAL_WORDS
+from ntsumm.rouge import METRICS, rouge
+from ntsumm.training.reward import rewards
+from ntsumm.training.stems import Stems
+
+KNOWN = ["the", "runs", "running", "cat", ".", ",", "u.s."]
+RARE = ["cats", "zorb", "zorbs", "1,250", "250", "!"]
+VOCABULARY = Vocabulary((*SPECIAL_WORDS, *KNOWN))
+
+
+def device_rewards(config, article, summaries, references, own_reward=None):
+    """Each summary against its own reference, all from one article."""
+    unknown = {}
+    number = lambda text: VOCABULARY.number((token.word for token in tokenize(text)), unknown)  # noqa: E731
+    articles, wanted = [number(article)] * len(summaries), list(map(number, references))
+    written = padded([np.append(number(summary), END) for summary in summaries], 40)
+    source, V = padded(articles, len(articles[0])), len(VOCABULARY)
+    ids, tokens = copy_numbering(source, written, V, V)
+    stems = Stems([*VOCABULARY.words, *unknown])
+    table, judging = (
+        stems.of_vocabulary(VOCABULARY.words),
+        stems.judging(articles, wanted, source.shape[1], 60),
+    )
+    targets = copy_numbering(source, padded(wanted, 40), V, V)[1]
+    return jax.jit(lambda *rest: rewards(config, own_reward, table, *rest))(
+        judging, tokens[:, None], ids.copy_ids_BxS, targets
+    )[:, 0]
+
+
+def random_texts(seed, count=300):
+    rng = random.Random(seed)
+    words = [word for word in KNOWN + RARE if word not in ".!"]
+    sentence = lambda: " ".join(rng.choices(words[: rng.randint(2, 11)], k=rng.randint(0, 7)))  # noqa: E731
+    return [
+        "\n".join(f"{sentence()} {rng.choice('.!')}" for _ in range(rng.randint(0, 4))) for _ in range(count)
+    ]
+
+
+@pytest.mark.parametrize("weights", [*np.eye(4).tolist(), [1, 2, 0.5, 3]], ids=[*METRICS, "mix"])
+def test_rewards_equal_rouge_score(weights):
+    summaries, references = random_texts(0), random_texts(1)
+    scorer = RougeScorer(METRICS, use_stemmer=True)
+    scores = [
+        [score.fmeasure for score in scorer.score(*pair).values()]
+        for pair in zip(references, summaries, strict=True)
+    ]
+    found = device_rewards(
+        RL(**dict(zip(METRICS, weights, strict=True))), " ".join(RARE), summaries, references
+    )
+    assert_allclose(found, np.average(scores, 1, weights), atol=1e-6)
+
+
+def test_unk_earns_nothing_and_costs_precision():
+    only_rouge1 = RL(rouge2=0, rougeLsum=0)
+    assert_allclose(device_rewards(only_rouge1, "the", ["cat absent"], ["cat absent"]), [0.5])
+
+
+@pytest.mark.parametrize(
+    ("summary", "reference"),
+    [
+        ("猫坐在垫子上。\n狗跑了。", "狗跑了。\n猫在上。"),
+        ("Кот спит дома.\nПёс лает.", "Пёс спит.\nКот дома."),
+        ("बिल्ली सो रही है।", "बिल्ली खा रही है।"),
+    ],
+)
+def test_the_reward_is_the_reported_score_in_any_script(summary, reference):
+    expected = np.average(rouge(summary, [reference]), weights=[1, 1, 0, 1])
+    assert 0 < expected < 1
+    assert_allclose(device_rewards(RL(), summary, [summary], [reference]), [expected], atol=1e-6)
+
+
+def test_the_splice_penalty_counts_trigrams_found_nowhere():
+    summaries = ["the cat runs .", "the cat running zorb", "cat runs . zorb"]
+    zero = lambda samples: 0.0 * samples.lengths_BxK  # noqa: E731
+    found = device_rewards(
+        RL(splice_penalty=0.1), "the cat runs . zorbs zorb", summaries, ["cat running zorb"] * 3, zero
+    )
+    assert_allclose(found, [0, -0.1, -0.05], atol=1e-6)

@@ -1,0 +1,137 @@
+"""Search against brute force, on a Markov chain that stands in for a model."""
+
+import itertools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from ntsumm.decoding.beam import beam_search
+from ntsumm.decoding.choose import draw, top_k
+from ntsumm.decoding.constraints import BLOCK, Rules
+from ntsumm.decoding.rollout import rollout
+from ntsumm.ids import END, PAD, START, UNK
+
+WORDS = (4, 5, 6)
+L = 6
+
+
+def chains(count, seed=0):
+    """Second-order chains, so that a hypothesis needs its own state. <unk> is the likeliest word."""
+    rng = np.random.default_rng(seed)
+    tables = np.zeros((count, 7, 7, BLOCK), np.float32)
+    tables[..., :7] = rng.dirichlet([0.1, 3, 0.1, 0.2, 0.5, 0.5, 0.5], (count, 7, 7))
+    return tables, rng.dirichlet([0.3, 0.3], 7).astype(np.float32)
+
+
+def step_of(tables, attention):
+    def step(before_BxK, last_BxK):
+        rows = jnp.arange(len(tables))[:, None]
+        return last_BxK, jnp.asarray(tables)[rows, before_BxK, last_BxK], jnp.asarray(attention)[last_BxK]
+
+    return step
+
+
+def brute_force(table, attention, rules, alpha, beta):
+    scored = []
+    for length in range(rules.min_length, L):
+        for words in itertools.product(WORDS, repeat=length):
+            trigrams = list(zip(words, words[1:], words[2:], strict=False))
+            if not rules.block_trigrams or len(set(trigrams)) == len(trigrams):
+                path = [START, START, *words, END]
+                log_prob = sum(np.log(table[tuple(path[i : i + 3])]) for i in range(length + 1))
+                excess = np.maximum(attention[path[1:-1]].sum(0) - 1, 0).sum()
+                scored.append(((log_prob - beta * excess) / (length + 1) ** alpha, path[2:]))
+    return max(scored)
+
+
+@pytest.mark.parametrize(
+    ("rules", "alpha", "beta"), [(Rules(0, False), 0, 0), (Rules(5, True), 0, 0), (Rules(2, True), 1.5, 2.0)]
+)
+def test_a_wide_beam_equals_brute_force(rules, alpha, beta):
+    tables, attention = chains(12)
+    K = 4 * 3 ** (L - 1)
+    best = beam_search(
+        step_of(tables, attention), jnp.full((12, K), START), jnp.ones(12, bool), K, L, rules, alpha, beta
+    )
+    for table, tokens, score in zip(tables, np.asarray(best.tokens_BxL), best.score_B, strict=True):
+        expected_score, expected = brute_force(table, attention, rules, alpha, beta)
+        assert tokens[tokens != PAD].tolist() == expected
+        assert_allclose(score, expected_score, rtol=1e-4)
+
+
+def test_an_articles_result_does_not_depend_on_its_neighbours():
+    tables, attention = chains(30)
+
+    @jax.jit
+    def search(tables):
+        B = len(tables)
+        return beam_search(
+            step_of(tables, attention),
+            jnp.full((B, 2), START),
+            jnp.ones(B, bool),
+            2,
+            12,
+            Rules(0, False),
+            2.0,
+        )
+
+    assert_array_equal(search(tables).tokens_BxL, [search(table[None]).tokens_BxL[0] for table in tables])
+
+
+def test_no_steps_run_once_all_are_done():
+    tables, attention = chains(2)
+    tables[..., END] = 100
+    calls = []
+
+    def step(*arguments):
+        jax.debug.callback(lambda: calls.append(1))
+        return step_of(tables, attention)(*arguments)
+
+    result = rollout(step, jnp.full((2, 1), START), jnp.ones(2, bool), 50, greedy=True, rules=Rules(3, False))
+    assert result.lengths_BxK.tolist() == [[4], [4]]
+    jax.effects_barrier()
+    assert len(calls) == 4
+
+
+def test_samples_obey_the_rules_even_when_only_unk_has_any_probability():
+    tables, attention = chains(50)
+    tables[:25] = np.eye(BLOCK)[UNK]
+    keys = jax.random.split(jax.random.key(0), 50)
+    step = step_of(tables, attention)
+    result = rollout(
+        step,
+        jnp.full((50, 4), START),
+        jnp.ones(50, bool),
+        9,
+        greedy=True,
+        samples=3,
+        keys_B=keys,
+        rules=Rules(6, True),
+    )
+    for tokens, length in zip(
+        result.tokens_BxKxL.reshape(-1, 9).tolist(), result.lengths_BxK.ravel(), strict=True
+    ):
+        written = tokens[:length]
+        trigrams = list(zip(written, written[1:], written[2:], strict=False))
+        assert not {PAD, UNK, START} & set(written) and END not in written[:6]
+        assert len(set(trigrams)) == len(trigrams)
+
+
+def test_two_stage_top_k_is_exact():
+    values = np.random.default_rng(0).random((40, 20 * BLOCK), np.float32)
+    values[0, 70:75] = np.arange(2, 7)  # All in one block.
+    assert_array_equal(top_k(values, 5)[1], np.argsort(-values)[:, :5])
+
+
+def test_draws_follow_the_probabilities():
+    ids, shares = [3, 63, 64, 150], [0.1, 0.2, 0.3, 0.15]
+    probabilities = np.zeros(3 * BLOCK, np.float32)
+    probabilities[ids], probabilities[5] = shares, -1
+    uniforms = np.random.default_rng(0).random((20_000, 2), np.float32)
+    uniforms[:2] = [[0, 0], [1, 1]]
+    drawn, counts = np.unique(draw(np.tile(probabilities, (20_000, 1)), uniforms), return_counts=True)
+    assert drawn.tolist() == ids
+    assert_allclose(counts / 20_000, np.array(shares) / 0.75, atol=0.01)

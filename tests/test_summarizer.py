@@ -1,0 +1,120 @@
+"""Using a trained run, from Python and from the command."""
+
+import io
+import json
+
+import equations
+import numpy as np
+import pytest
+from support import copy_task, metrics, read_jsonl, write_jsonl
+
+import ntsumm
+from ntsumm.data.batches import Shape, encode_pairs
+from ntsumm.decoding import programs
+
+ROWS = copy_task(40, 7)
+ARTICLES = [row["article"] for row in ROWS]
+
+
+@pytest.fixture(scope="module")
+def model(trained):
+    return ntsumm.load(trained)
+
+
+def test_one_text_or_many_with_empty_ones_in_place(model):
+    together = model.summarize(["", *ARTICLES, " \n"])
+    assert together == ["", *map(model.summarize, ARTICLES), ""]
+    assert len(set(together)) > 30 and model.summarize([]) == []
+    with pytest.raises(ntsumm.UserError, match="not NoneType"):
+        model.summarize(["x", None])
+
+
+def test_new_counts_and_lengths_need_only_a_few_shapes(model, monkeypatch):
+    shapes, compiled = set(), programs.compiled
+
+    def spy(*settings):
+        return lambda params, request: (
+            shapes.add(request.articles.input_ids_BxS.shape),
+            compiled(*settings)(params, request),
+        )[1]
+
+    monkeypatch.setattr(programs, "compiled", spy)
+    for count in range(1, 40, 2):
+        model.summarize(["word " * count] * count)
+    assert shapes == {(1, 16), (4, 16), (16, 16)}
+
+
+def test_score_is_the_equations_log_probability(model):
+    unknown = {}
+    source, target = (
+        model.vocabulary.number(text.split(), unknown) for text in ("the captain zed left", "zed won .")
+    )
+    articles, targets = encode_pairs([source], [target], Shape(4, 4), model.config.model)
+    expected = equations.log_probs(model.config.model, model.params, articles, 0, targets[0]).sum()
+    assert model.score("The captain Zed left", "Zed won") == pytest.approx(expected, abs=1e-3)
+
+
+def test_samples_are_seeded(model):
+    first, again, other = (model.sample(ARTICLES[:1] * 4, seed=seed, temperature=6) for seed in (1, 1, 2))
+    assert first == again != other and len(set(first)) > 1
+
+
+def test_topics_and_steering(model, trained):
+    theta, strongest = model.topics(ARTICLES[0], count=2, words=3)
+    top = strongest[0]
+    assert theta.shape == (3,) and abs(top.weight) == np.abs(theta).max()
+    favoured = np.sign(top.weight) * model.params["topics"]["words"][top.dimension]
+    assert top.words[0] == model.vocabulary.spellings[4 + favoured.argmax()] and len(top.words) == 3
+    own = model.summarize(ARTICLES[0])
+    assert model.summarize(ARTICLES[0], theta=theta) == own
+    assert any(model.summarize(ARTICLES[0], theta=far) != own for far in 100 * np.eye(3))
+    assert model.sample(ARTICLES[0], theta=[100, 0, 0]) != model.sample(ARTICLES[0], theta=theta)
+    with pytest.raises(ntsumm.UserError, match=r"shape \(3,\)"):
+        model.summarize(ARTICLES[0], theta=[1, 2])
+    assert metrics(trained, "validation")[-1].keys() >= {"kl", "active_dimensions", "shuffled_nll_rise"}
+
+
+def test_the_command_writes_one_line_for_each_input_and_reports_truncation(trained, model, tmp_path, command):
+    rows = [
+        {"id": f"n{i}", "text": text}
+        for i, text in enumerate([*ARTICLES * 8, "", "the " * 30 + "captain Zed left"])
+    ]
+    corpus, output = write_jsonl(tmp_path / "in.jsonl", rows), tmp_path / "out.jsonl"
+    status, printed, said = command("summarize", corpus, "--run", trained, "--output", output)
+    assert (status, printed) == (0, "") and "1 of 322 articles were truncated to 16 tokens" in said
+    assert read_jsonl(output) == [{"id": row["id"], "summary": model.summarize(row["text"])} for row in rows]
+
+    status, _, said = command(
+        "summarize", corpus, "--run", trained, "--output", output, "--set", "data.source_length=40"
+    )
+    assert status == 0 and "truncated" not in said and "Zed" in read_jsonl(output)[-1]["summary"]
+
+
+def test_the_command_reads_a_text_file_a_folder_and_standard_input(
+    trained, model, tmp_path, command, monkeypatch
+):
+    (tmp_path / "a.txt").write_text(ARTICLES[0])
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(ARTICLES[0].encode())))
+    summary = model.summarize(ARTICLES[0])
+    assert command("summarize", tmp_path / "a.txt", "--run", trained)[1] == f"{summary}\n"
+    assert command("summarize", "--run", trained)[1] == f"{summary}\n"
+    assert json.loads(command("summarize", tmp_path, "--run", trained)[1]) == {"id": "a", "summary": summary}
+
+
+def test_summarize_overwrites_neither_its_input_nor_other_data(trained, tmp_path, command):
+    corpus, other = (write_jsonl(tmp_path / name, ROWS) for name in ("in.jsonl", "other.jsonl"))
+    (tmp_path / "link.jsonl").symlink_to(corpus)
+    for output in (corpus, tmp_path / "link.jsonl", other):
+        assert command("summarize", corpus, "--run", trained, "--output", output)[0] == 2
+    assert read_jsonl(corpus) == read_jsonl(other) == ROWS
+
+
+def test_a_run_and_its_predictions_score_the_same(trained, copy_data, tmp_path, command):
+    command("summarize", copy_data, "--split", "test", "--run", trained, "--output", tmp_path / "p.jsonl")
+    result = ntsumm.evaluate(trained / "corpus", trained, against=tmp_path / "p.jsonl")
+    assert result["rouge1"] == result["against"]["rouge1"] > result["lead"]["rouge1"]
+    assert (result["split"], result["count"], result["against"]["p_values"]["rouge1"]) == ("test", 16, 1)
+
+
+def test_asking_for_short_summaries_lowers_the_minimum_too(trained):
+    assert len(ntsumm.load(trained, settings={"decode.max_length": 1}).summarize(ARTICLES[0]).split()) == 1

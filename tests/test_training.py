@@ -1,0 +1,183 @@
+"""Runs: resuming, keeping the best, fine-tuning, bad steps and rewards."""
+
+import os
+import shutil
+import signal
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from support import copy_task, metrics, read_jsonl, tiny, write_jsonl
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import ntsumm
+from ntsumm.config import freeze
+from ntsumm.errors import Interrupted
+from ntsumm.run import Run, checkpoints_of, claimed
+from ntsumm.training import loop
+
+SHORT = tiny(
+    "fast",
+    {"train.steps": 12, "rl.steps": 6, "model.dropout": 0.1, "validation.every": 4, "train.log_every": 5},
+)
+ML_ONLY = freeze(SHORT, {"rl.steps": 0})
+
+
+def untimed(run):
+    return [
+        {k: v for k, v in record.items() if k != "examples_per_second"}
+        for record in read_jsonl(run / "metrics.jsonl")
+    ]
+
+
+def latest(run):
+    return next(checkpoints_of(run).readable("params", "optimizer"))
+
+
+def assert_same_run(run, other):
+    np.testing.assert_equal(latest(run), latest(other))
+    assert untimed(run) == untimed(other)
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory, copy_data):
+    run = tmp_path_factory.mktemp("unbroken")
+    ntsumm.train(SHORT, copy_data, run)
+    return run
+
+
+def test_a_run_stopped_by_steps_and_by_a_signal_ends_as_an_unbroken_one(
+    unbroken, copy_data, tmp_path, monkeypatch
+):
+    assert not ntsumm.train(SHORT, copy_data, tmp_path, steps=7).finished
+    with monkeypatch.context() as patch, pytest.raises(Interrupted):
+        patch.setattr(
+            loop.Trainer,
+            "_begin_rl",
+            lambda self, begin=loop.Trainer._begin_rl: (begin(self), os.kill(os.getpid(), signal.SIGTERM)),
+        )
+        ntsumm.train(SHORT, copy_data, tmp_path)
+    assert latest(tmp_path)[0].step == 15
+    assert ntsumm.train(SHORT, run=tmp_path).finished
+    assert_same_run(tmp_path, unbroken)
+
+
+def test_a_damaged_newest_checkpoint_gives_way_to_the_one_before(unbroken, tmp_path, capsys):
+    run = shutil.copytree(unbroken, tmp_path / "run")
+    largest = max(
+        (path for path in (run / "checkpoints" / "18" / "params").rglob("d/*")),
+        key=lambda path: path.stat().st_size,
+    )
+    largest.write_bytes(bytes(largest.stat().st_size))
+    ntsumm.train(SHORT, run=run)
+    assert "damaged" in capsys.readouterr().err
+    assert_same_run(run, unbroken)
+
+
+def test_metrics_reach_jsonl_and_tensorboard(unbroken):
+    train = metrics(unbroken, "train")
+    assert [(record["step"], record["stage"]) for record in train] == [
+        (5, "ml"),
+        (10, "ml"),
+        (12, "ml"),
+        (15, "rl"),
+        (18, "rl"),
+    ]
+    assert train[-1].keys() >= {"sampled_reward", "entropy", "length", "examples_per_second"}
+    board = EventAccumulator(str(unbroken / "tensorboard")).Reload()
+    assert [event.value for event in board.Scalars("train/loss")] == pytest.approx(
+        [record["loss"] for record in train]
+    )
+    assert "validation/sample_0/text_summary" in board.Tags()["tensors"]
+
+
+def test_the_best_and_pre_rl_models_are_kept_and_patience_waits_for_the_last_stage(
+    copy_data, tmp_path, monkeypatch
+):
+    merits = iter([1, 5, 2, 2, 2, 2, 6, 3, 3])  # At steps 2, 4, …; RL starts after 12.
+    monkeypatch.setattr(loop, "merit", lambda *_: next(merits))
+    outcome = ntsumm.train(
+        SHORT, copy_data, tmp_path, settings={"validation.every": 2, "validation.patience": 2, "rl.steps": 50}
+    )
+    assert (outcome.step, outcome.best_step, outcome.finished) == (18, 14, True)
+    checkpoints = checkpoints_of(tmp_path)
+    assert checkpoints.steps() == [18, 16, 14, 4]
+    for name, step, sharpness in (("best", 14, 2), ("latest", 18, 2), ("before-rl", 4, 1)):
+        params = ntsumm.load(tmp_path, name).params
+        assert_array_equal(params["embedding"], checkpoints.read(step, "params")[1]["params"]["embedding"])
+        assert params["decoder"]["sharpness"] == sharpness
+
+
+@pytest.mark.parametrize(
+    "name", ["train.learning_rate", "model.decoder_size", "train.seed", "train.steps", "rl.samples"]
+)
+def test_resuming_with_other_settings_is_refused_by_name(unbroken, name):
+    with pytest.raises(ntsumm.UserError, match=f"trained with {name}="):
+        ntsumm.train(SHORT, run=unbroken, settings={name: 13})
+
+
+def test_a_finished_run_accepts_harmless_changes_and_refuses_other_data(unbroken, tmp_path, capsys):
+    run = shutil.copytree(unbroken, tmp_path / "run")
+    assert ntsumm.train(SHORT, run=run, settings={"train.log_every": 1}).finished
+    assert "has finished" in capsys.readouterr().err
+    with pytest.raises(ntsumm.UserError, match="other data"):
+        ntsumm.train(SHORT, write_jsonl(tmp_path / "other.jsonl", copy_task(30, 9)), run)
+    assert_same_run(run, unbroken)
+
+
+def test_a_folder_in_use_or_with_other_contents_is_left_alone(copy_data, tmp_path):
+    with claimed(tmp_path / "run"), pytest.raises(ntsumm.UserError, match="another process"):
+        ntsumm.train(SHORT, copy_data, tmp_path / "run")
+    with pytest.raises(ntsumm.UserError, match="already holds something else"):
+        ntsumm.train(SHORT, copy_data, tmp_path)
+
+
+def test_init_from_keeps_the_vocabulary_and_what_matches(unbroken, tmp_path, capsys):
+    rows = [{"article": f"the ship sank w{i}", "summary": "ship sank."} for i in range(40)]
+    settings = {"model.coverage": True, "train.learning_rate": 0}
+    outcome = ntsumm.train(
+        ML_ONLY,
+        write_jsonl(tmp_path / "new.jsonl", rows),
+        tmp_path / "run",
+        init_from=unbroken,
+        settings=settings,
+        minutes=1e-9,
+    )
+    said = capsys.readouterr().err
+    assert "covers 50.0% of the words in articles and 66.7% of the words in summaries" in said
+    assert "new weights: decoder.attention.coverage\n" in said
+    child, parent = Run.open(tmp_path / "run"), Run.open(unbroken)
+    assert outcome.step == 2 and child.vocabulary == parent.vocabulary
+    assert_array_equal(child.weights()["decoder.lstm.recurrent"], parent.weights()["decoder.lstm.recurrent"])
+
+
+def test_bad_steps_are_skipped_and_a_streak_stops_the_run(copy_data, tmp_path):
+    def reward(samples):
+        return jnp.full(samples.lengths_BxK.shape, jnp.nan)
+
+    with pytest.raises(FloatingPointError, match=r"5 steps in a row had a non-finite .*sampled_reward"):
+        ntsumm.train(SHORT, copy_data, tmp_path, reward=reward, settings={"train.max_bad_steps": 5})
+    progress, arrays = latest(tmp_path)
+    assert (progress.step, progress.skipped_steps) == (16, 4)
+    assert_array_equal(
+        arrays["params"]["embedding"], checkpoints_of(tmp_path).read(12, "params")[1]["params"]["embedding"]
+    )
+
+
+def test_rl_follows_a_users_reward(copy_data, tmp_path):
+    def two_tokens(samples):
+        return -jnp.abs(samples.lengths_BxK - 2.0)
+
+    settings = {
+        "train.steps": 0,
+        "rl.steps": 120,
+        "rl.learning_rate": 0.01,
+        "rl.estimator": "self_critical",
+        "validation.every": 500,
+    }
+    ntsumm.train(SHORT, copy_data, tmp_path, reward=two_tokens, settings=settings)
+    first, *_, last = metrics(tmp_path, "train")
+    assert first["sampled_reward"] < -3 and last["sampled_reward"] > -0.5 and last["greedy_reward"] > -0.3
+    with pytest.raises(ntsumm.UserError, match="with a reward of your own"):
+        ntsumm.train(SHORT, copy_data, tmp_path, settings=settings)
