@@ -12,10 +12,9 @@ from typing import Any
 
 import jax
 import numpy as np
+from orbax.checkpoint import multihost
 from orbax.checkpoint import v1 as ocp
-from orbax.checkpoint.experimental.v1._src.saving import execution
 
-from ntsumm import parallel
 from ntsumm.errors import UserError
 from ntsumm.progress import say
 
@@ -58,11 +57,14 @@ def _checksum(arrays: dict[str, np.ndarray]) -> int:
 
 def _alone() -> ocp.Context:
     """Every process holds all the weights, so each can save or load without waiting for the others."""
-    # This check ignores `active_processes`: it would wait for ever for the processes that do not save.
-    execution._check_directory_consistency = lambda directory: None
+    if multihost.process_count() > 1:
+        from orbax.checkpoint.experimental.v1._src.saving import execution
+
+        # This check ignores `active_processes`: it would wait for ever for the processes that do not save.
+        execution._check_directory_consistency = lambda directory: None
     context = ocp.Context()
-    context.multiprocessing.primary_host = parallel.process_index()
-    context.multiprocessing.active_processes = {parallel.process_index()}
+    context.multiprocessing.primary_host = multihost.process_index()
+    context.multiprocessing.active_processes = {multihost.process_index()}
     return context
 
 

@@ -64,6 +64,11 @@ class Model:
     topics_in_attention: bool = setting(True, "θ enters source attention.")
     topics_in_output: bool = setting(True, "θ enters the output layer.")
     topic_words: int = setting(0, "Words that θ reconstructs, after the commonest; 0 for none.")
+    precision: str = setting(
+        "auto",
+        "Of matrix products; auto is bfloat16 on GPU and TPU.",
+        choices=("auto", "float32", "bfloat16"),
+    )
     unroll: int = setting(1, "Time steps per iteration of each recurrent scan.", 1)
 
 

@@ -69,6 +69,12 @@ def is_leader() -> bool:
     return process_index() == 0
 
 
+def wait_for_all() -> None:
+    """Without a time limit, unlike the wait at exit, which a slow last save could outlast."""
+    with leader_first():
+        pass
+
+
 @contextlib.contextmanager
 def leader_first() -> Iterator[None]:
     """Other processes enter the block once the leader has left it, and fail if the leader did."""

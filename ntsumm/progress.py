@@ -9,6 +9,7 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 SECONDS_BETWEEN_LINES = 15
+SECONDS_OF_PACE = 60
 _silent = False
 
 
@@ -28,22 +29,28 @@ def meter(
     label: str, total: int | None = None, first: int = 0, deadline: float | None = None
 ) -> Iterator[Callable[[int, str], None]]:
     """Gives a function to call with the count done and a note. `deadline` is by `time.monotonic`."""
-    started = last_line = time.monotonic()
+    last_line = time.monotonic()
+    # The first items wait for compilation, so the pace is taken from the last minute or two alone.
+    marks = [(last_line, first)] * 2
 
     def status(done: int, note: str) -> str:
         now = time.monotonic()
+        if now - marks[1][0] > SECONDS_OF_PACE or marks[1][1] == first:
+            marks[:] = [marks[1] if marks[1][1] > first else (now, done), (now, done)]
+        since, done_then = marks[0]
         parts = [f"{done:,}/{total:,}" if total else f"{done:,}", note]
-        if total and done > first:
-            left = (now - started) / (done - first) * (total - done)
+        if total and done > done_then:
+            left = (now - since) / (done - done_then) * (total - done)
             left = left if deadline is None else max(0, min(left, deadline - now))
             parts.append(f"{datetime.timedelta(seconds=round(left))} left")
         return "  ".join(filter(None, parts))
 
     def line(done: int, note: str) -> None:
         nonlocal last_line
+        text = status(done, note)
         if time.monotonic() - last_line >= SECONDS_BETWEEN_LINES:
             last_line = time.monotonic()
-            say(f"{label} {status(done, note)}")
+            say(f"{label} {text}")
 
     if _silent or not (sys.stderr.isatty() or "ipykernel" in sys.modules):
         yield line

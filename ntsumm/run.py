@@ -66,6 +66,12 @@ class Run:
             self.folder / MANIFEST, {"format": FORMAT, **notes, "config": dataclasses.asdict(self.config)}
         )
 
+    def write_exported(self, weights: dict[str, Any]) -> None:
+        require_vacant(self.folder)
+        with staged(self.folder.absolute()) as draft:
+            dataclasses.replace(self, folder=draft).write()
+            np.savez(draft / EXPORTED_WEIGHTS, **weights)
+
     def weights(self, checkpoint: str = "best") -> dict[str, np.ndarray]:
         """Those of the "best" checkpoint (the latest, before any validation), the "latest" or "before-rl"."""
         if checkpoint not in ("best", "latest", "before-rl"):
@@ -103,12 +109,9 @@ def checkpoints_of(folder: Path, after_saving: Callable[[], None] = lambda: None
 def export(run: Location, out: Location, checkpoint: str = "best") -> None:
     """Write one of a run's models to a new folder, which `load` and `init_from` take like a run."""
     opened = Run.open(run)
-    weights: Any = opened.weights(checkpoint)
+    weights = opened.weights(checkpoint)
     with remote.writable(out, MANIFEST) as (folder, publish):
-        require_vacant(folder)
-        with staged(folder.absolute()) as draft:
-            dataclasses.replace(opened, folder=draft, init_from=None).write()
-            np.savez(draft / EXPORTED_WEIGHTS, **weights)
+        dataclasses.replace(opened, folder=folder, init_from=None).write_exported(weights)
         publish()
 
 

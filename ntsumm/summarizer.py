@@ -50,7 +50,7 @@ def load(
 ) -> "Summarizer":
     """A run's "best", "latest" or "before-rl" model.
 
-    `settings` may change `decode.*` and `data.source_length`.
+    `settings` may change `decode.*`, `data.source_length` and `model.precision`.
     """
     if run is None:
         raise UserError("give a run folder (--run); `ntsumm train demo --run runs/demo` makes one")
@@ -66,9 +66,9 @@ def _for_inference(trained: Config, settings: Mapping[str, Any]) -> Config:
     asked = freeze(trained, {"decode.min_length": 0, "decode.max_length": MAX_TARGET_LENGTH}, settings).decode
     names = flatten(settings)
     for name in names:
-        if not (name.startswith("decode.") or name == "data.source_length"):
+        if not (name.startswith("decode.") or name in ("data.source_length", "model.precision")):
             raise UserError(
-                f"{name} is fixed by training; only decode.* and data.source_length can change now"
+                f"{name} is fixed by training; decode.*, data.source_length and model.precision are not"
             )
     least, most = trained.decode.min_length or 0, trained.decode.max_length or 1
     if "decode.max_length" in names and asked.max_length is not None:
@@ -107,7 +107,8 @@ class Summarizer:
             truncated += sum(article.truncated for article in articles)
         if truncated:
             say(
-                f"{truncated:,} of {count:,} articles were truncated to {self.config.data.source_length} tokens; "
+                f"{truncated:,} of {count:,} articles were truncated to "
+                f"{self.config.data.source_length} tokens; "
                 "--set data.source_length=N reads more"
             )
 

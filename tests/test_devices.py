@@ -1,60 +1,48 @@
 """The global batch defines a run, not how it is split."""
 
-import dataclasses
-import json
-import os
-import subprocess
-import sys
+import shutil
 
+import pytest
 from numpy.testing import assert_allclose
+from processes import finish, start
 from support import EVERYTHING, metrics, tiny
 
 import ntsumm
+from ntsumm.config import freeze
 from ntsumm.run import Run
 
+# Neither batch divides by four. Adagrad, because Adam magnifies rounding where a gradient is nearly zero.
+CONFIG = tiny(
+    "fast",
+    EVERYTHING,
+    {"train.steps": 3, "rl.steps": 3, "train.batch_size": 10, "rl.batch_size": 5, "train.log_every": 1},
+    {"train.optimizer": "adagrad", "train.learning_rate": 0.1, "validation.examples": 13},
+)
 
-def test_one_device_and_four_with_accumulation_agree(copy_data, tmp_path):
-    # Neither batch divides by four. Adagrad, because Adam magnifies rounding where a gradient is nearly zero.
-    steps = {
-        "train.steps": 3,
-        "rl.steps": 2,
-        "train.batch_size": 10,
-        "rl.batch_size": 5,
-        "train.log_every": 1,
-    }
-    config = tiny(
-        "fast",
-        EVERYTHING,
-        steps,
-        {"train.optimizer": "adagrad", "train.learning_rate": 0.1, "decode.beam_size": 3},
-    )
-    (tmp_path / "config.json").write_text(json.dumps(dataclasses.asdict(config)))
-    one, four = tmp_path / "one", tmp_path / "four"
-    ntsumm.train(config, copy_data, one)
-    arguments = [
-        "train",
-        tmp_path / "config.json",
-        "--data",
-        copy_data,
-        "--run",
-        four,
-        "--set",
-        "train.micro_batches=2",
-    ]
-    done = subprocess.run(
-        [sys.executable, "-m", "ntsumm", *arguments],
-        env=os.environ | {"JAX_NUM_CPU_DEVICES": "4"},
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0 and "4 × cpu" in done.stderr, done.stderr
 
+def assert_close(run, other):
     for split in ("train", "validation"):
-        for ours, theirs in zip(metrics(one, split), metrics(four, split), strict=True):
+        for ours, theirs in zip(metrics(run, split), metrics(other, split), strict=True):
             assert ours.get("samples") == theirs.get("samples")
             for name in ours.keys() - {"split", "stage", "samples", "examples_per_second"}:
                 assert_allclose(ours[name], theirs[name], rtol=1e-3, atol=1e-5, err_msg=name)
-    assert metrics(four, "train")[-1].keys() >= {"kl", "coverage", "sampled_reward", "nll", "bag_of_words"}
-    theirs = Run.open(four).weights("latest")
-    for name, ours in Run.open(one).weights("latest").items():
+    theirs = Run.open(other).weights("latest")
+    for name, ours in Run.open(run).weights("latest").items():
         assert_allclose(ours, theirs[name], atol=1e-5, err_msg=name)
+
+
+@pytest.mark.parametrize(("processes", "devices", "micro_batches"), [(1, 4, 2), (2, 2, 1)])
+def test_any_topology_agrees_with_one_device_and_resumes_it(
+    processes, devices, micro_batches, copy_data, tmp_path
+):
+    one, many = tmp_path / "one", tmp_path / "many"
+    ntsumm.train(CONFIG, copy_data, one, steps=1)
+    shutil.copytree(one, many)
+    config = freeze(CONFIG, {"train.micro_batches": micro_batches})
+    running = start(config, copy_data, many, "--steps", 5, devices=devices, processes=processes)
+    ntsumm.train(CONFIG, copy_data, one)
+    first, *others = finish(running)
+    assert "4 × cpu, from step 1" in first and not any("validation" in printed for printed in others)
+    ntsumm.train(CONFIG, copy_data, many)
+    assert metrics(many, "train")[-1].keys() >= {"kl", "coverage", "sampled_reward", "nll", "bag_of_words"}
+    assert_close(one, many)

@@ -81,6 +81,16 @@ def test_an_articles_result_does_not_depend_on_its_neighbours():
     assert_array_equal(search(tables).tokens_BxL, [search(table[None]).tokens_BxL[0] for table in tables])
 
 
+def test_unlikely_short_endings_do_not_stop_the_search_for_a_likely_long_one():
+    table = np.zeros((1, 7, 7, BLOCK), np.float32)
+    for last, following in ((START, 4), (4, 5), (5, 6), (6, END)):
+        table[0, :, last, END] = 0.01
+        table[0, :, last, following] = 0.99
+    step = step_of(table, chains(1)[1])
+    best = beam_search(step, jnp.full((1, 2), START), jnp.ones(1, bool), 2, L, Rules(0, False))
+    assert best.tokens_BxL.tolist() == [[4, 5, 6, END, PAD, PAD]]
+
+
 def test_no_steps_run_once_all_are_done():
     tables, attention = chains(2)
     tables[..., END] = 100
@@ -130,8 +140,7 @@ def test_draws_follow_the_probabilities():
     ids, shares = [3, 63, 64, 150], [0.1, 0.2, 0.3, 0.15]
     probabilities = np.zeros(3 * BLOCK, np.float32)
     probabilities[ids], probabilities[5] = shares, -1
-    uniforms = np.random.default_rng(0).random((20_000, 2), np.float32)
-    uniforms[:2] = [[0, 0], [1, 1]]
+    uniforms = np.mgrid[0:1:200j, 0:1:100j].reshape(2, -1).T.astype(np.float32)
     drawn, counts = np.unique(draw(np.tile(probabilities, (20_000, 1)), uniforms), return_counts=True)
     assert drawn.tolist() == ids
     assert_allclose(counts / 20_000, np.array(shares) / 0.75, atol=0.01)

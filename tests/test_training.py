@@ -5,10 +5,10 @@ import shutil
 import signal
 
 import jax.numpy as jnp
-import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from support import copy_task, metrics, read_jsonl, tiny, write_jsonl
+from processes import assert_same_run, latest
+from support import copy_task, metrics, tiny, write_jsonl
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import ntsumm
@@ -22,22 +22,6 @@ SHORT = tiny(
     {"train.steps": 12, "rl.steps": 6, "model.dropout": 0.1, "validation.every": 4, "train.log_every": 5},
 )
 ML_ONLY = freeze(SHORT, {"rl.steps": 0})
-
-
-def untimed(run):
-    return [
-        {k: v for k, v in record.items() if k != "examples_per_second"}
-        for record in read_jsonl(run / "metrics.jsonl")
-    ]
-
-
-def latest(run):
-    return next(checkpoints_of(run).readable("params", "optimizer"))
-
-
-def assert_same_run(run, other):
-    np.testing.assert_equal(latest(run), latest(other))
-    assert untimed(run) == untimed(other)
 
 
 @pytest.fixture(scope="module")

@@ -21,7 +21,7 @@ def fit_to_data(config: Config, corpus: Corpus, vocabulary: Vocabulary) -> Confi
         longest = min(np.percentile(lengths, 99) + 1, 1.2 * config.data.target_length)
         max_length = min(8 * math.ceil(max(longest, (min_length or 0) + 1) / 8), MAX_TARGET_LENGTH)
     if min_length is None:
-        min_length = min(NEWS_MIN_LENGTH, int(0.65 * np.median(lengths)), max_length // 2)
+        min_length = min(NEWS_MIN_LENGTH, int(0.65 * np.median(lengths)), max_length - 1)
     settings = {
         "model.vocab_size": len(vocabulary),
         "model.output_vocab_size": min(config.model.output_vocab_size, len(vocabulary)),

@@ -1,8 +1,9 @@
 """Beam search over many articles at once, wholly on the device.
 
-A hypothesis ends when END is among the K best continuations, and an article is done once K have ended.
-Those are ranked by (log P − β Σ_i max(coverage_i − 1, 0)) / length^α. If none has ended at the
-length limit, the best unfinished one is given. With K = 1 this is greedy decoding.
+A hypothesis ends when END is among the K best continuations. Hypotheses are ranked by
+(log P − β Σ_i max(coverage_i − 1, 0)) / length^α, and an article is done once K have ended and no
+unfinished one ranks above them. If none has ended at the length limit, the best unfinished one is given.
+With K = 1 this is greedy decoding.
 
 Shapes: B articles, K hypotheses, L most steps, S source tokens, C candidates.
 """
@@ -32,6 +33,7 @@ class _Beams(NamedTuple):
     coverage_BxKxS: Array | None
     best: Best
     ended_B: Array
+    done_B: Array
 
 
 def _pick(tree: Any, indices_BxK: Array) -> Any:
@@ -77,13 +79,17 @@ def beam_search(
 
         tokens, log_probs, parents = survivors(totals_BxC)
         # An article that is done stays as it is, so that its result does not depend on its neighbours.
-        ends = (tokens[..., position] == END) & (log_probs > -jnp.inf) & (beams.ended_B < K)[:, None]
+        ends = (tokens[..., position] == END) & (log_probs > -jnp.inf) & ~beams.done_B[:, None]
         newest = best_of(tokens, jnp.where(ends, log_probs, -jnp.inf), _pick(coverage, parents), position + 1)
         best = _where(newest.score_B > beams.best.score_B, newest, beams.best)
 
         tokens, log_probs, parents = survivors(jnp.where(ids_BxC == END, -jnp.inf, totals_BxC))
         state, coverage = _pick((state, coverage), parents) if K > 1 else (state, coverage)
-        return _Beams(state, tokens, log_probs, coverage, best, beams.ended_B + ends.sum(1))
+        ended_B = beams.ended_B + ends.sum(1)
+        overtaken_B = best_of(tokens, log_probs, coverage, position + 1).score_B <= best.score_B
+        return _Beams(
+            state, tokens, log_probs, coverage, best, ended_B, beams.done_B | (ended_B >= K) & overtaken_B
+        )
 
     blank_BxKxL = jnp.full((B, K, max_length), PAD, jnp.int32)
     never_B = jnp.full(B, -jnp.inf, jnp.float32)
@@ -93,9 +99,10 @@ def beam_search(
         jnp.full((B, K), -jnp.inf, jnp.float32).at[:, 0].set(0),  # All K start alike, so only one counts.
         jnp.zeros(jax.eval_shape(step, state, start_BxK)[2].shape) if coverage_penalty else None,
         Best(blank_BxKxL[:, 0], never_B, never_B),
-        jnp.where(active_B, 0, K).astype(jnp.int32),
+        jnp.zeros(B, jnp.int32),
+        ~active_B,
     )
-    beams = scan_until(lambda beams: (beams.ended_B >= K).all(), extend, beams, max_length)
+    beams = scan_until(lambda beams: beams.done_B.all(), extend, beams, max_length)
     unfinished = best_of(beams.tokens_BxKxL, beams.log_probs_BxK, beams.coverage_BxKxS, max_length)
     return _where(beams.ended_B > 0, beams.best, unfinished)
 

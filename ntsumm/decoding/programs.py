@@ -17,7 +17,7 @@ from ntsumm.decoding.beam import beam_search
 from ntsumm.decoding.constraints import Rules, step_function
 from ntsumm.decoding.rollout import rollout
 from ntsumm.ids import PAD, Articles
-from ntsumm.model.network import Params, bind, with_sharpness
+from ntsumm.model.network import Params, bind, matmul_precision, with_sharpness
 from ntsumm.model.topics import Posterior
 
 
@@ -69,5 +69,9 @@ def posterior(model: Model, params: Params, request: Request) -> Posterior | Non
 
 
 @functools.lru_cache(maxsize=32)
-def compiled(program: Callable, *settings: Any) -> Callable:
-    return parallel.over_rows(functools.partial(program, *settings))
+def compiled(program: Callable, model: Model, *settings: Any) -> Callable:
+    def run(params: Params, request: Request) -> Any:
+        with matmul_precision(model.precision):
+            return program(model, *settings, params, request)
+
+    return parallel.over_rows(run)

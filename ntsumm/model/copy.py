@@ -29,8 +29,8 @@ class Output(NamedTuple):
         """BxKxTx(V + S), padded with zeros to a `multiple`."""
         B, K, T, S = self.log_attention_BxKxTxS.shape
         gate_logit = self.gate_logit_BxKxT.reshape(B, K * T, 1)
-        logits = self.features_BxKxTxF.reshape(B, K * T, -1) @ self.kernel_FxV + self.bias_V
-        generated = jax.nn.sigmoid(gate_logit) * jax.nn.softmax(logits)
+        logits = _logits(self.features_BxKxTxF.reshape(B * K * T, -1), self.kernel_FxV, self.bias_V)
+        generated = jax.nn.sigmoid(gate_logit) * jax.nn.softmax(logits).reshape(B, K * T, -1)
         copied = jax.nn.sigmoid(-gate_logit) * jnp.exp(self.log_attention_BxKxTxS).reshape(B, K * T, S)
         extended = jnp.pad(generated, ((0, 0), (0, 0), (0, S + -(len(self.bias_V) + S) % multiple)))
         mixed = jax.vmap(lambda p, ids, a: p.at[:, ids].add(a, mode="promise_in_bounds"))
@@ -52,6 +52,11 @@ class Output(NamedTuple):
         )
         total, log_probs_N = _score(tokens, self.kernel_FxV, self.bias_V)
         return total, lax.stop_gradient(log_probs_N).reshape(targets_BxKxT.shape)
+
+
+def _logits(features_NxF: Array, kernel_FxV: Array, bias_V: Array) -> Array:
+    # On a CPU, the product runs at half speed if it is fused with the softmax's maximum.
+    return lax.optimization_barrier(features_NxF @ kernel_FxV) + bias_V
 
 
 class _Tokens(NamedTuple):
@@ -83,9 +88,9 @@ def _sweep(tokens: _Tokens, kernel_FxV: Array, bias_V: Array, gradients: bool = 
         log_generated_N, grads = carry
         rows = lax.dynamic_slice_in_dim(packed, i * size, size)
         features, log_gate, log_copied, targets, weights = (
-            x.at[rows].get(mode="fill", fill_value=0) for x in tokens
+            jnp.take(x, rows, 0, fill_value=0) for x in tokens
         )
-        logits = features @ kernel_FxV + bias_V
+        logits = _logits(features, kernel_FxV, bias_V)
         peak = logits.max(-1, keepdims=True)
         odds = jnp.exp(logits - peak)
         total = odds.sum(-1, keepdims=True)

@@ -29,7 +29,7 @@ class Encoder(nn.Module):
         """The states (BxSxC), and the decoder's first hidden state and cell."""
         B, S = real_BxS.shape
         if self.config.positions:
-            words_BxSxE += self.positions[jnp.minimum(jnp.arange(S), self.config.positions - 1)]
+            words_BxSxE += jnp.take(self.positions, jnp.arange(S), 0, mode="clip")
         zeros_BxH = jnp.zeros((B, self.config.encoder_size))
 
         def read(lstm: LSTM, reverse: bool) -> tuple[Array, Carry]:

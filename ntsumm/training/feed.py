@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 from ntsumm import parallel
-from ntsumm.config import MAX_TARGET_LENGTH, Config
+from ntsumm.config import Config
 from ntsumm.data.batches import BatchPlan, encode_pairs, round_up
 from ntsumm.data.corpus import Corpus
 from ntsumm.data.vocab import Vocabulary
@@ -21,8 +21,10 @@ class Feed:
         self.config, self.corpus, self.vocabulary = config, corpus, vocabulary
         self.numbering = corpus.numbering(vocabulary)
         self.stems = Stems(corpus.spellings)
-        # A quarter more, since a token can be several words to ROUGE.
-        self.reference_length = round_up(1.25 * corpus.summary_lengths[corpus.train].max(), MAX_TARGET_LENGTH)
+        # A token can be several words to ROUGE. The limit spares every step the cost of one freak reference.
+        self.reference_length = round_up(
+            1.25 * corpus.summary_lengths[corpus.train].max(), max(256, 4 * config.data.target_length)
+        )
         self.plan = functools.cache(self._plan)
 
     def _plan(self, phase: schedules.Phase) -> BatchPlan:

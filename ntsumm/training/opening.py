@@ -25,9 +25,10 @@ from ntsumm.run import Run, checkpoints_of, is_run
 from ntsumm.storage import Location
 from ntsumm.training.step import TrainState, fresh_state
 
-# Settings that may differ on resuming, since neither what is learned nor which model is best depends on them.
+# Settings that may differ on resuming, since the training that they describe is the same.
 HARMLESS = (
     "data.default",
+    "model.precision",
     "model.unroll",
     "train.micro_batches",
     "train.cpu_devices",

@@ -30,7 +30,7 @@ class Judging(NamedTuple):
     """What the reward needs to know of a batch."""
 
     source_stems_BxSxP: Array
-    reference: Words  # BxR, whole.
+    reference: Words  # BxR, not cut to the target length.
 
 
 class Samples(NamedTuple):
@@ -65,7 +65,7 @@ def _clipped_hits(same_CxC: Array, found_CxR: Array) -> Array:
     return (copy_number_C <= found_CxR.sum(1)).sum()
 
 
-def _lcs_marks(match_RxC: Array, summary: Words, reference: Words) -> Array:
+def _lcs_marks(match_RxC: Array, summary: Words, reference: Words, rows: Array) -> Array:
     """R flags: the reference's words that lie in the LCS of their sentence with some sentence of the summary.
 
     All pairs of sentences share one table, which starts afresh at each sentence's edge. A row is a running
@@ -76,7 +76,6 @@ def _lcs_marks(match_RxC: Array, summary: Words, reference: Words) -> Array:
     opens_C = jnp.diff(summary.sentences, prepend=-1) != 0
     opens_R = jnp.diff(reference.sentences, prepend=-1) != 0
     lift_C = summary.sentences * (C + 1)  # Keeps a running maximum from crossing into the next sentence.
-    rows = (reference.stems != NOTHING).sum()
 
     def left_of(row_C: Array) -> Array:
         return jnp.where(opens_C, 0, jnp.roll(row_C, 1))
@@ -101,8 +100,11 @@ def _lcs_marks(match_RxC: Array, summary: Words, reference: Words) -> Array:
     return lax.fori_loop(0, rows, trace_back, (last_columns, jnp.zeros(R, bool)))[1]
 
 
-def rouge(summary: Words, reference: Words) -> dict[str, Array]:
-    """F1 of one summary against one reference. A score that goes unused is never computed."""
+def rouge(summary: Words, reference: Words, longest: Array) -> dict[str, Array]:
+    """F1 of one summary against one reference. A score that goes unused is never computed.
+
+    `longest` bounds the reference's length. It is common to a batch, so that the loops over it stay simple.
+    """
     real_C = summary.stems != NOTHING
     written, wanted = real_C.sum(), (reference.stems != NOTHING).sum()
     same_CxC = summary.stems[:, None] == summary.stems
@@ -110,12 +112,12 @@ def rouge(summary: Words, reference: Words) -> dict[str, Array]:
     bigram_hits = _clipped_hits(
         same_CxC[:-1, :-1] & same_CxC[1:, 1:], match_CxR[:-1, :-1] & match_CxR[1:, 1:]
     )
-    unsplit = (Words(text.stems, jnp.zeros_like(text.stems)) for text in (summary, reference))
-    union_R = _lcs_marks(match_CxR.T, summary, reference)
+    flat_summary, flat_reference = (Words(text.stems, 0 * text.sentences) for text in (summary, reference))
+    union_R = _lcs_marks(match_CxR.T, summary, reference, longest)
     return {
         "rouge1": _f1(_clipped_hits(same_CxC, match_CxR), written, wanted),
         "rouge2": _f1(bigram_hits, jnp.maximum(written - 1, 0), jnp.maximum(wanted - 1, 0)),
-        "rougeL": _f1(_lcs_marks(match_CxR.T, *unsplit).sum(), written, wanted),
+        "rougeL": _f1(_lcs_marks(match_CxR.T, flat_summary, flat_reference, longest).sum(), written, wanted),
         "rougeLsum": _f1(_clipped_hits(same_CxC, match_CxR & union_R), written, wanted),
     }
 
@@ -146,9 +148,11 @@ def rewards(
     generated = jnp.asarray(vocabulary_stems_VxP)[tokens_BxKxL.clip(max=V - 1)]
     stems_BxKxLxP = jnp.where(tokens_BxKxL[..., None] < V, generated, copied)
 
+    longest = (judging.reference.stems != NOTHING).sum(1).max()
+
     def judge(stems_LxP: Array, reference: Words) -> dict[str, Array]:
         # Room for a quarter more words than tokens; in real text, punctuation leaves fewer.
-        return rouge(compact(stems_LxP.ravel(), L + L // 4 + 2), reference)
+        return rouge(compact(stems_LxP.ravel(), L + L // 4 + 2), reference, longest)
 
     scores = jax.vmap(jax.vmap(judge, (0, None)))(stems_BxKxLxP, judging.reference)
     if own_reward is None:

@@ -81,6 +81,7 @@ def train(
             del state  # The devices have their own copy now.
             caught = trainer.train(steps or total, minutes)
             publish()
+            parallel.wait_for_all()
 
     finished = progress.step >= total or out_of_patience(opened, progress)
     if not finished:

@@ -10,7 +10,7 @@ from jax import lax
 
 from ntsumm import parallel
 from ntsumm.config import Train
-from ntsumm.model.network import Params
+from ntsumm.model.network import Params, matmul_precision
 from ntsumm.training.objective import Batch, Moment, Objective, Sums, loss_and_sums
 
 
@@ -39,7 +39,8 @@ def make_step(objective: Objective) -> Callable[[TrainState, Batch, Moment], tup
 
     def step(state: TrainState, batch: Batch, moment: Moment) -> tuple[TrainState, Sums]:
         def gradient(part: Batch) -> tuple[Params, Sums]:
-            return jax.grad(loss_and_sums, has_aux=True)(state.params, objective, part, moment)
+            with matmul_precision(objective.config.model.precision):
+                return jax.grad(loss_and_sums, has_aux=True)(state.params, objective, part, moment)
 
         grads, sums = parallel.total(_accumulate(gradient, batch, config.micro_batches))
         updates, optimizer_state = optimizer(config, moment.weights.learning_rate).update(

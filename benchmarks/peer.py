@@ -1,0 +1,136 @@
+"""ntsumm against OpenNMT-py, in turn, on the same rows at the same sizes.
+
+    python -m benchmarks.peer --data SHARD.parquet --json
+
+Both go through their real training loop and their real decoding command, batching included, after a warm-up.
+"""
+
+import argparse
+import itertools
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import venv
+from pathlib import Path
+from typing import Any
+
+from benchmarks.measuring import apart, hardware, last_json_line, peak_gib, seconds
+
+BATCH, OUTPUT_LENGTH = 16, 56
+# Those of benchmarks/opennmt.py. Both models feed the context to the decoder.
+EQUAL_SIZES = {
+    "model.encoder_size": 128,
+    "model.attention_size": 256,
+    "model.precision": "float32",
+    "loss.coverage_from": 0,
+    "decode.min_length": OUTPUT_LENGTH,
+    "decode.max_length": OUTPUT_LENGTH,
+    "decode.batch_size": BATCH,
+}
+PEER_PACKAGES = (
+    ["torch==2.13.0"],
+    ["--no-deps", "OpenNMT-py==3.5.1"],
+    ["numpy", "pyarrow", "configargparse", "pyyaml", "pyonmttok>=1.37,<2"],
+    ["sacrebleu", "rapidfuzz", "pyahocorasick", "six"],
+)
+
+
+def peer_python(folder: Path) -> Path:
+    python, ready = folder / "bin" / "python", folder / "ready"
+    if not ready.exists():
+        print(f"installing OpenNMT-py in {folder}", file=sys.stderr)
+        venv.create(folder, with_pip=True)
+        for packages in PEER_PACKAGES:
+            subprocess.run(
+                [python, "-m", "pip", "install", "--quiet", *packages], stdout=sys.stderr, check=True
+            )
+        ready.touch()
+    return python
+
+
+def first_documents(data: str, count: int) -> list[Any]:
+    from ntsumm.data.sources import open_source
+
+    return list(itertools.islice(open_source(data).read(), count))
+
+
+def set_up_ours(data: str, steps: int, folder: str) -> None:
+    import ntsumm
+    from benchmarks.measuring import write_untrained
+
+    *train, validation = first_documents(data, steps * BATCH + 1)
+    Path(folder, "text").mkdir()
+    for split, documents in (("train", train), ("validation", [validation])):
+        lines = (json.dumps(document._asdict()) + "\n" for document in documents)
+        Path(folder, "text", f"{split}.jsonl").write_text("".join(lines))
+    ntsumm.prepare(f"{folder}/text", f"{folder}/corpus")
+    write_untrained(f"{folder}/corpus", "pointer_coverage", EQUAL_SIZES, f"{folder}/model")
+
+
+def train_ours(folder: str, steps: int) -> dict[str, float]:
+    """The first pass over the rows compiles every shape, and the second is timed."""
+    import ntsumm
+
+    with tempfile.TemporaryDirectory() as run:
+        settings = EQUAL_SIZES | {"train.log_every": steps}
+        ntsumm.train(
+            "pointer_coverage",
+            f"{folder}/corpus",
+            run,
+            init_from=f"{folder}/model",
+            steps=2 * steps,
+            settings=settings,
+        )
+        second_pass = json.loads(Path(run, "metrics.jsonl").read_text().splitlines()[1])
+    return {"train_examples_per_s": second_pass["examples_per_second"], "train_peak_gib": peak_gib()}
+
+
+def decode_ours(folder: str, data: str, count: int) -> dict[str, float]:
+    import ntsumm
+
+    model = ntsumm.load(f"{folder}/model")
+    articles = [document.article for document in first_documents(data, count)]
+    model.summarize(articles)
+    return {"beam_articles_per_s": count / seconds(lambda: model.summarize(articles))}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--data", type=Path, required=True, help="Parquet, with article and highlights")
+    parser.add_argument(
+        "--env", type=Path, default=Path.home() / ".cache" / "ntsumm-peer", help="for OpenNMT-py"
+    )
+    parser.add_argument("--steps", type=int, default=10)
+    parser.add_argument("--articles", type=int, default=64)
+    parser.add_argument("--rounds", type=int, default=1, help="the median of this many turns each")
+    parser.add_argument("--json", action="store_true")
+    options = parser.parse_args()
+    data = options.data.resolve()
+    # OpenNMT-py warms up on one more batch.
+    peer = [peer_python(options.env.absolute()), "benchmarks/opennmt.py", data]
+    peer += ["--steps", options.steps, "--articles", options.articles]
+    rounds: dict[str, list[dict[str, float]]] = {"ours": [], "opennmt": []}
+    with tempfile.TemporaryDirectory() as folder:
+        apart("benchmarks.peer", "set_up_ours", data, options.steps + 1, folder)
+        for _ in range(options.rounds):
+            rounds["opennmt"].append(last_json_line(peer))
+            training = apart("benchmarks.peer", "train_ours", folder, options.steps + 1)
+            rounds["ours"].append(
+                training | apart("benchmarks.peer", "decode_ours", folder, data, options.articles)
+            )
+    result: dict[str, Any] = {
+        system: {name: round(statistics.median(run[name] for run in runs), 2) for name in runs[0]}
+        for system, runs in rounds.items()
+    }
+    measures = {"train": "train_examples_per_s", "beam": "beam_articles_per_s", "memory": "train_peak_gib"}
+    result |= {
+        f"{what}_ratio": round(result["ours"][name] / result["opennmt"][name], 2)
+        for what, name in measures.items()
+    }
+    print(json.dumps(result | {"hardware": hardware()}, indent=None if options.json else 2))
+
+
+if __name__ == "__main__":
+    main()

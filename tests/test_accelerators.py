@@ -1,0 +1,60 @@
+"""What can be checked of GPU and TPU without having one."""
+
+import functools
+
+import jax
+import numpy as np
+import pytest
+from support import EVERYTHING, tiny
+
+import ntsumm
+from ntsumm import parallel, presets
+from ntsumm.data.corpus import Corpus
+from ntsumm.data.fit import fit_to_data
+from ntsumm.decoding import programs
+from ntsumm.model.network import initial_params, matmul_precision, param_shapes
+from ntsumm.training import schedules
+from ntsumm.training.feed import Feed
+from ntsumm.training.step import fresh_state, make_step
+
+
+@pytest.fixture(scope="module")
+def feed_for(tmp_path_factory, copy_data):
+    folder = tmp_path_factory.mktemp("corpus")
+    ntsumm.prepare(copy_data, folder)
+
+    def feed(config):
+        vocabulary = Corpus(folder).vocabulary(config)
+        return Feed(fit_to_data(config, Corpus(folder), vocabulary), Corpus(folder), vocabulary)
+
+    return feed
+
+
+@pytest.mark.parametrize("preset", presets.names())
+def test_training_and_beam_search_lower_for_cuda_and_tpu(preset, feed_for):
+    feed = feed_for(tiny(preset, {"model.precision": "bfloat16", "model.unroll": 2}))
+    config, last_phase = feed.config, schedules.phases(feed.config)[-1]
+    params = param_shapes(config.model)
+    state = jax.eval_shape(lambda p: jax.tree.map(lambda x: x[None], fresh_state(config.train, p)), params)
+    batch, moment = feed(last_phase.start)
+    step = make_step(feed.objective(last_phase.is_rl))
+    search = parallel.spread(functools.partial(programs.search, config.model, config.decode))
+    for program, arguments in (
+        (step, (state, batch, moment)),
+        (search, (state.params, programs.Request(batch.articles))),
+    ):
+        with matmul_precision("bfloat16"):
+            text = jax.jit(program).trace(*arguments).lower(lowering_platforms=("cuda", "tpu")).as_text()
+        assert "bf16" in text and "stablehlo.while" in text and "callback" not in text
+
+
+def test_bfloat16_products_stay_close_to_float32(feed_for):
+    results = []
+    for precision in ("float32", "bfloat16"):
+        feed = feed_for(tiny("fast", EVERYTHING, {"model.precision": precision}))
+        state = parallel.replicate(fresh_state(feed.config.train, initial_params(feed.config.model, 0)))
+        state, sums = parallel.unreplicate(make_step(feed.objective(False))(state, *feed(0)))
+        assert all(x.dtype == np.float32 for x in jax.tree.leaves(state.params))
+        results.append([sums["loss"], sums["gradient_norm"]])
+    assert results[0] != results[1]
+    np.testing.assert_allclose(*results, rtol=0.01)

@@ -1,0 +1,117 @@
+"""Exported runs, released formats, a full disk, and gs:// locations on a file system in memory."""
+
+import errno
+import json
+import shutil
+from pathlib import Path
+
+import fsspec
+import pytest
+from etils.epath import backend
+from fsspec.implementations.memory import MemoryFileSystem
+from processes import assert_same_run, latest
+from support import copy_task, read_jsonl, tiny
+
+import ntsumm
+from ntsumm import checkpoints, remote
+from ntsumm.run import MANIFEST, Run
+
+ARTICLES = [row["article"] for row in copy_task(3, 5)]
+SMALL = tiny("pointer_generator", {"train.steps": 9, "train.checkpoint_every": 2, "decode.beam_size": 1})
+RELEASED = Path(__file__).parent / "released"
+
+
+def test_an_export_is_small_movable_and_safe_from_training(trained, copy_data, tmp_path, command):
+    assert command("export", "--run", trained, "--out", tmp_path / "first")[0] == 0
+    moved = (tmp_path / "first").rename(tmp_path / "moved")
+    assert sorted(path.name for path in moved.iterdir()) == [MANIFEST, "vocabulary.json", "weights.npz"]
+    assert ntsumm.load(moved).summarize(ARTICLES) == ntsumm.load(trained).summarize(ARTICLES)
+    with pytest.raises(ntsumm.UserError, match="is an export"):
+        ntsumm.train(SMALL, copy_data, moved)
+    with pytest.raises(ntsumm.UserError, match="already holds"):
+        ntsumm.export(moved, trained)
+    (moved / MANIFEST).write_text('{"format": 2}')
+    with pytest.raises(ntsumm.UserError, match="has format 2, and this ntsumm reads up to 1"):
+        ntsumm.load(moved)
+
+
+@pytest.mark.parametrize("folder", sorted(RELEASED.glob("format-*")), ids=lambda path: path.name)
+def test_released_runs_and_corpora_open_whole(folder, tmp_path):
+    copy = shutil.copytree(folder, tmp_path / "copy")
+    expected = read_jsonl(copy / "expected.jsonl")
+    articles, summaries, scores = ([row[key] for row in expected] for key in ("article", "summary", "score"))
+    for name in ("run", "export"):
+        model = ntsumm.load(copy / name)
+        assert model.summarize(articles) == summaries
+        assert model.score(articles, summaries) == pytest.approx(scores, abs=1e-3)
+    assert ntsumm.evaluate(copy / "corpus", copy / "run")["rouge1"] > 90
+    step = latest(copy / "run")[0].step
+    assert (
+        ntsumm.train(Run.open(copy / "run").config, copy / "corpus", copy / "run", steps=step + 1).step
+        == step + 1
+    )
+
+
+def test_a_full_disk_leaves_the_last_checkpoint(copy_data, tmp_path, monkeypatch):
+    def full(path, *_, **__):
+        path.with_suffix(".orbax-checkpoint-tmp").mkdir()
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    ntsumm.train(SMALL, copy_data, tmp_path, steps=4)
+    with (
+        monkeypatch.context() as patch,
+        pytest.raises(OSError, match=r"earlier checkpoints are intact.*No space"),
+    ):
+        patch.setattr(checkpoints.ocp, "save_checkpointables", full)
+        ntsumm.train(SMALL, copy_data, tmp_path)
+    assert latest(tmp_path)[0].step == 4
+    assert ntsumm.train(SMALL, copy_data, tmp_path).finished
+
+
+@pytest.fixture
+def bucket(monkeypatch):
+    class Bucket(MemoryFileSystem):
+        cachable = False
+
+        @classmethod
+        def _strip_protocol(cls, path):
+            return super()._strip_protocol(str(path).removeprefix("gs://"))
+
+    monkeypatch.setattr(Bucket, "store", {})
+    monkeypatch.setattr(Bucket, "pseudo_dirs", [""])
+    monkeypatch.setenv("EPATH_USE_TF", "0")
+    monkeypatch.setattr(backend.fsspec_backend, "fs", lambda _: Bucket())
+    monkeypatch.setattr(fsspec, "filesystem", None)  # Nothing may reach the real service.
+    monkeypatch.setattr(remote, "RENEW_SECONDS", 0.05)
+    return Bucket()
+
+
+def test_a_run_in_a_bucket_resumes_like_a_local_one(bucket, copy_data, tmp_path):
+    for path in copy_data.iterdir():
+        bucket.pipe(f"b/text/{path.name}", path.read_bytes())
+    ntsumm.prepare("gs://b/text", "gs://b/corpus")
+    ntsumm.train(SMALL, "gs://b/corpus", "gs://b/run", steps=5)
+    bucket.pipe("b/run/checkpoints/6/_CHECKPOINT_METADATA", b"an upload that was cut short")
+    bucket.pipe(f"b/run/{remote.LEASE}", b"a writer that died")
+    ntsumm.train(SMALL, "gs://b/corpus", "gs://b/run")
+    ntsumm.train(SMALL, copy_data, tmp_path)
+    assert_same_run(remote.fetch("gs://b/run"), tmp_path)
+    assert {name.split("/")[4] for name in bucket.find("b/run/checkpoints")} == {"8", "9"}
+    ntsumm.export("gs://b/run", "gs://b/model")
+    assert (
+        ntsumm.evaluate("gs://b/text/test.jsonl", "gs://b/model")["rouge1"]
+        == ntsumm.evaluate(copy_data, tmp_path)["rouge1"]
+    )
+
+
+def test_a_bucket_in_use_or_with_other_contents_is_refused(bucket, copy_data):
+    with remote.writable("gs://b/run", MANIFEST), pytest.raises(ntsumm.UserError, match="another process"):
+        ntsumm.train(SMALL, copy_data, "gs://b/run")
+    bucket.pipe("b/photos/cat.png", b"cat")
+    with pytest.raises(ntsumm.UserError, match="already holds"):
+        ntsumm.train(SMALL, copy_data, "gs://b/photos")
+    bucket.pipe(f"b/odd/{remote.INDEX}", json.dumps(["../../../../outside"]).encode())
+    with pytest.raises(ntsumm.UserError, match="outside itself"):
+        ntsumm.load("gs://b/odd")
+    with pytest.raises(ntsumm.UserError, match="no such file"):
+        ntsumm.train(SMALL, "gs://b/nothing", "gs://b/run")
