@@ -7,14 +7,14 @@ import pkgutil
 import runpy
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from ml_collections import ConfigDict
 
 from ntsumm.config import Config, freeze
 from ntsumm.errors import UserError
 
-Preset = str | os.PathLike[str] | Mapping[str, Any] | ConfigDict | Config
+Preset: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | ConfigDict | Config
 
 
 def names() -> list[str]:

@@ -220,14 +220,13 @@ class Summarizer:
         for start in range(0, len(order), size):
             rows = order[start : start + size]
             unknown: dict[str, int] = {}
-            sources, targets = (
-                [self.vocabulary.number((token.word for token in tokens), unknown) for tokens in texts]
-                + [np.zeros(0, np.int32)] * (size - len(rows))
-                for texts in (
-                    [articles[i].tokens for i in rows],
-                    [summaries[i] if summaries else [] for i in rows],
+            sources, targets = ([np.zeros(0, np.int32)] * size for _ in range(2))
+            for place, row in enumerate(rows):
+                sources[place] = self.vocabulary.number(
+                    (token.word for token in articles[row].tokens), unknown
                 )
-            )
+                if summaries:
+                    targets[place] = self.vocabulary.number((token.word for token in summaries[row]), unknown)
             shape = Shape(self._source_length(lengths[rows[0]]), target_length)
             ids, targets_BxT = encode_pairs(sources, targets, shape, self.config.model)
             theta_BxZ, seeds_Bx2 = (None if x is None else x[np.resize(rows, size)] for x in (thetas, seeds))

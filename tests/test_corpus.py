@@ -13,6 +13,7 @@ from support import SHARED, copy_task, needs_real_data, read_jsonl, tiny, write_
 
 import ntsumm
 from ntsumm.config import freeze
+from ntsumm.data import workers
 from ntsumm.data.batches import BatchPlan, Shape, encode_pairs
 from ntsumm.data.corpus import MANIFEST, Corpus
 from ntsumm.data.fit import fit_to_data
@@ -119,6 +120,13 @@ def test_the_same_pairs_in_any_format_prepare_to_the_same_arrays(tmp_path):
     assert_same_arrays(
         tmp_path, [write_jsonl(tmp_path / "a.jsonl", rows), *(tmp_path / name for name in names)]
     )
+
+
+def test_workers_give_the_arrays_of_one_process(tmp_path, copy_data, monkeypatch):
+    ntsumm.prepare(copy_data, tmp_path / "out0")
+    monkeypatch.setattr(workers, "BLOCK_CHARS", 500)
+    monkeypatch.setattr(workers.loky, "cpu_count", lambda: 2)
+    assert_same_arrays(tmp_path, [copy_data, copy_data])
 
 
 @needs_real_data

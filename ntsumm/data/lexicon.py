@@ -25,14 +25,14 @@ class Lexicon(dict[str, bytes]):
         self.checksum_of_form = array("I")
 
     def __missing__(self, chunk: str) -> bytes:
-        encoded = array("i", map(self._number, TOKEN.findall(chunk))).tobytes()
+        encoded = array("i", map(self.number, TOKEN.findall(chunk))).tobytes()
         if len(self) >= MAX_CACHED_CHUNKS:
             self.clear()
         if len(chunk) <= MAX_CACHED_CHARS:
             self[chunk] = encoded
         return encoded
 
-    def _number(self, form: str) -> int:
+    def number(self, form: str) -> int:
         if form not in self.forms:
             word = normalize(form)
             self.forms[form] = len(self.forms)

@@ -16,7 +16,7 @@ from ntsumm.config import Config
 from ntsumm.data.corpus import FORMAT, MANIFEST, TOKEN_TYPE, Corpus, is_prepared
 from ntsumm.data.lexicon import Lexicon, WordCounts
 from ntsumm.data.sources import Columns, Document, Source, open_source
-from ntsumm.data.text import with_stops
+from ntsumm.data.workers import tokenized
 from ntsumm.errors import UserError
 from ntsumm.progress import counted
 from ntsumm.storage import Location, require_vacant, staged, write_json
@@ -129,11 +129,8 @@ class _Writer:
         }
 
     def _encode(self, split: str) -> Iterator[_Encoded]:
-        for document in counted(
-            self.source.read(split if self.source.splits else None), f"preparing {split}"
-        ):
-            article = self.lexicon.encode(document.article)
-            summaries = [self.lexicon.encode(with_stops(reference)) for reference in document.references]
+        documents = counted(self.source.read(split if self.source.splits else None), f"preparing {split}")
+        for document, (article, *summaries) in tokenized(documents, self.lexicon):
             summaries = [summary for summary in summaries if len(summary)]
             if not (len(article) and summaries):
                 self.dropped[f"{split} with an empty {'summary' if len(article) else 'article'}"] += 1

@@ -17,7 +17,8 @@ def top_k(probabilities: Array, k: int) -> tuple[Array, Array]:
     """The k largest and their ids, exactly: they lie in the k blocks with the largest maxima."""
     blocks = _blocks(probabilities)
     if blocks.shape[-2] <= k:
-        return tuple(lax.top_k(probabilities, min(k, probabilities.shape[-1])))
+        values, ids = lax.top_k(probabilities, min(k, probabilities.shape[-1]))
+        return values, ids
     _, best_blocks = lax.top_k(blocks.max(-1), k)
     shortlist = jnp.take_along_axis(blocks, best_blocks[..., None], -2).reshape(*best_blocks.shape[:-1], -1)
     values, places = lax.top_k(shortlist, k)

@@ -62,7 +62,7 @@ class Decoder(nn.Module):
         if config.self_attention:
             self.self_attention = SelfAttention(D)
         shared = {"context": C, "own_context": D * config.self_attention, "state": D}
-        self.gate = linear(1, **shared, word=E * config.gate_reads_word)
+        self.gate = linear(1, True, **shared, word=E * config.gate_reads_word)
         theta = config.topics * config.topics_in_output
         self.output_inputs = {**shared, "word": E * config.output_reads_word, "theta": theta}
         if config.output != "none":

@@ -31,7 +31,7 @@ class Linear(nn.Module):
         return sum((inputs[name] @ kernel for name, kernel in self.kernels.items()), jnp.asarray(self.bias))
 
 
-def linear(size: int, use_bias: bool = True, **inputs: int) -> Linear:
+def linear(size: int, use_bias: bool = True, /, **inputs: int) -> Linear:
     """A `Linear` over those of the named inputs whose width is not 0."""
     return Linear(tuple((name, width) for name, width in inputs.items() if width), size, use_bias)
 

@@ -44,13 +44,13 @@ def hold_at_padding(gates_TxNxG: Array, real_TxN: Array) -> Array:
 
 
 def _slopes(G: int) -> np.ndarray:
-    return np.repeat(np.float32([0.5, 0.5, 1, 0.5]), G // 4)
+    return np.repeat(np.array([0.5, 0.5, 1, 0.5], np.float32), G // 4)
 
 
 def squash(gates_NxG: Array) -> Array:
     """One tanh for all four gates, as σ(x) = (1 + tanh(x / 2)) / 2. The forget gate has a bias of 1."""
     G = gates_NxG.shape[-1]
-    forget_bias_G = np.repeat(np.float32([0, 1, 0, 0]), G // 4)
+    forget_bias_G = np.repeat(np.array([0, 1, 0, 0], np.float32), G // 4)
     # Fused with the slices in `cell`, this tanh is not vectorized on a CPU, and the scan takes twice as long.
     return lax.optimization_barrier(jnp.tanh((gates_NxG + forget_bias_G) * _slopes(G)))
 

@@ -1,5 +1,6 @@
 """Loss, ROUGE and the health of θ on held-out articles, through the same code that summarizes for users."""
 
+import jax
 import numpy as np
 
 from ntsumm import evaluation
@@ -7,7 +8,6 @@ from ntsumm.config import Config
 from ntsumm.data.corpus import Corpus
 from ntsumm.data.sources import Document
 from ntsumm.data.text import tokenize, with_stops
-from ntsumm.model.topics import Posterior
 from ntsumm.summarizer import Article, Summarizer
 from ntsumm.training.losses import kl_divergence
 from ntsumm.training.objective import counted_targets
@@ -39,7 +39,7 @@ class Validator:
         if not self.config.model.topics:
             nll, _ = self._nll(model)
             return measures | {"loss": nll, "nll": nll}, summaries
-        posterior = Posterior(*map(np.stack, zip(*model.posteriors(self.articles), strict=True)))
+        posterior = jax.tree.map(lambda *rows: np.stack(rows), *model.posteriors(self.articles))
         means = np.asarray(posterior.mean_BxZ)
         nll, tokens = self._nll(model, means)
         kl = float(np.asarray(kl_divergence(posterior)).sum())

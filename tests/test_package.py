@@ -1,0 +1,42 @@
+"""The tree's own rules."""
+
+import ast
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+MAY_NOT_IMPORT = {
+    "data": {"model", "decoding", "training", "summarizer", "run", "parallel"},
+    "model": {"data", "decoding", "training", "summarizer", "run", "storage", "progress"},
+    "decoding": {"data", "training", "summarizer", "run", "storage", "progress"},
+    "summarizer": {"training"},
+    "evaluation": {"model", "decoding", "training", "summarizer"},
+}
+
+
+def test_imports_run_one_way():
+    for path in ROOT.glob("ntsumm/**/*.py"):
+        imports = [
+            node for node in ast.walk(ast.parse(path.read_text("utf-8"))) if isinstance(node, ast.ImportFrom)
+        ]
+        names = [f"{node.module}.{alias.name}".split(".") for node in imports for alias in node.names]
+        used = {name[1] for name in names if name[0] == "ntsumm"}
+        part = path.relative_to(ROOT / "ntsumm").parts[0].removesuffix(".py")
+        assert not used & MAY_NOT_IMPORT.get(part, set()), path
+
+
+def test_the_settings_page_is_current():
+    written = subprocess.run(
+        [sys.executable, ROOT / "docs" / "settings.py"], capture_output=True, check=True
+    ).stdout
+    assert written == (ROOT / "docs" / "settings.md").read_bytes()
+
+
+def test_the_papers_page_names_real_functions_and_tests():
+    references = re.findall(r"`([\w/]+\.py):(\w+)`", (ROOT / "docs" / "papers.md").read_text("utf-8"))
+    assert len(references) > 20
+    for file, name in references:
+        path = ROOT / ("tests" if file.startswith("test_") else "ntsumm") / file
+        assert re.search(rf"(def|class) {name}\b", path.read_text("utf-8")), (file, name)
