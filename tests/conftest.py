@@ -14,11 +14,11 @@ if "PYTEST_XDIST_WORKER" not in os.environ:  # Workers share the cache of the pr
     os.environ["JAX_COMPILATION_CACHE_DIR"] = _cache.name
     os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
 
-import pytest  # noqa: E402
-from support import EVERYTHING, copy_task, tiny, write_jsonl  # noqa: E402
+import pytest
+from support import EVERYTHING, copy_task, tiny, write_jsonl
 
-import ntsumm  # noqa: E402
-from ntsumm.cli import main  # noqa: E402
+import ntsumm
+from ntsumm.cli import main
 
 
 @pytest.fixture(scope="session")

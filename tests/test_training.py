@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 
+import jax
 import jax.numpy as jnp
 import pytest
 from numpy.testing import assert_array_equal
@@ -165,3 +166,17 @@ def test_rl_follows_a_users_reward(copy_data, tmp_path):
     assert first["sampled_reward"] < -3 and last["sampled_reward"] > -0.5 and last["greedy_reward"] > -0.3
     with pytest.raises(ntsumm.UserError, match="with a reward of your own"):
         ntsumm.train(SHORT, copy_data, tmp_path, settings=settings)
+
+
+def test_each_shape_is_compiled_once(tmp_path, caplog):
+    rows = [
+        {"article": f"n{i} " + "a " * (4, 60)[i % 2], "summary": "b " * (2, 30)[i % 2]} for i in range(100)
+    ]
+    settings = {"data.shapes": 3, "data.source_length": 64, "data.target_length": 32, "decode.beam_size": 1}
+    config = tiny(
+        "pointer_coverage", settings, {"train.steps": 40, "loss.coverage_from": 0.5, "validation.every": 10}
+    )
+    with jax.log_compiles():
+        ntsumm.train(config, write_jsonl(tmp_path / "data.jsonl", rows), tmp_path / "run")
+    # Two shapes of step, one search, one scoring, and the first weights and optimizer state.
+    assert sum(message.startswith("Compiling") for message in caplog.messages) == 6

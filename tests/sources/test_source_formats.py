@@ -310,3 +310,20 @@ def test_real_corpora():
     assert (len(papers), papers[0].id) == (619, "rJlnfaNYvB")
     assert len(papers[0].references) > 1
     assert len(list(read_predictions(SHARED / "see2017" / "pointer-gen.jsonl.gz"))) == 11_490
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Кошка спит дома, а собака лает во дворе.", "cp1251"),
+        ("今天在北京举行了会议，讨论了经济问题。", "gbk"),
+        ("عقد اليوم اجتماع في القاهرة لمناقشة القضايا الاقتصادية", "cp1256"),
+    ],
+)
+def test_other_scripts_as_windows_saves_them(text, encoding):
+    assert read_text(text.encode(encoding), "stdin").article == text
+
+
+def test_one_bad_byte_in_utf8_is_refused_by_line():
+    with pytest.raises(UserError, match="line 2"):
+        read_text("L'été à Noël était très doux.\n".encode() + b"Le caf\xe9 est chaud.", "stdin")

@@ -5,19 +5,21 @@ import contextlib
 import gzip
 import io
 import logging
+import re
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import charset_normalizer
+import chardet
 
 from ntsumm.data.sources.limits import MAX_DOCUMENT_CHARS, MAX_RECORD_SIZE, too_long
 from ntsumm.errors import UserError
 
 _BLOCK_BYTES = 1 << 18
 _GZIP_START = b"\x1f\x8b\x08"
-# With more candidates, French in Windows-1252 is taken for Central European or Arabic text.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-32"]
+# With more candidates, French in Windows-1252 is taken for Central European text.
+_LEGACY = ["cp1252", "cp1251", "cp1256", "gb18030"]
 
 _log = logging.getLogger(__name__)
 
@@ -86,15 +88,16 @@ def _read_block(stream: io.BufferedIOBase) -> bytes:
 
 
 def _encoding(block: bytes, name: str) -> str:
-    # The default threshold refuses short texts that are rich in punctuation.
-    match = charset_normalizer.from_bytes(
-        block, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False
-    ).best()
-    if match is None:
-        raise UserError(f"{name}: not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
-    if match.encoding == "cp1252":
-        _log.warning("%s is not UTF-8; reading it as Windows-1252", name)
-    return match.encoding
+    found = chardet.detect(block, max_bytes=len(block), include_encodings=_UNICODE + _LEGACY)["encoding"]
+    if found is None:
+        raise UserError(f"{name}: not text in a known encoding; save it as UTF-8")
+    if found == "Windows-1252" and re.search(rb"[\xc2\xc3][\x80-\xbf]|\xe2\x80", block):
+        return (
+            "utf-8"  # Damaged, then. Decoding will name the line, where Windows-1252 would garble them all.
+        )
+    if not found.lower().startswith("utf"):
+        _log.warning("%s is not UTF-8; reading it as %s", name, found)
+    return found
 
 
 def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
