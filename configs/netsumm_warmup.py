@@ -2,7 +2,7 @@
 
     ntsumm train netsumm_warmup --data tfds:cnn_dailymail --run runs/netsumm_warmup
 
-Free bits and the bag-of-words loss are our additions, so that θ is really used.
+Free bits and a sparse bag-of-words decoder are our additions, so that θ is really used.
 """
 
 from ml_collections import ConfigDict
@@ -12,5 +12,5 @@ from ntsumm.configs import netsumm_50
 def get_config() -> ConfigDict:
     config = netsumm_50.get_config()
     config.model.update(topics_in_attention=False, topic_words=10_000)
-    config.loss.update(kl_warmup=0.3, free_bits=0.1)
+    config.loss.update(kl_warmup=0.3, free_bits=0.5, bag_of_words=3.0, topic_sparsity=0.004)
     return config

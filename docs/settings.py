@@ -7,9 +7,9 @@ from ntsumm.presets import load_config
 
 print("""# Settings
 
-Override any setting with `--set section.name=value …`, or with `settings={"section.name": value}` in Python.
+Override any setting with `--set section.name=value …`, or `settings={"section.name": value}` in Python.
 A config file is a `.py` file like those in `configs/`, or a `.json` file of nested or dotted names.
-`docs/settings.py` writes this page from `ntsumm/config.py`. The `fast` column shows where that preset differs.""")
+`docs/settings.py` writes this page from the schema. The `fast` column shows where that preset differs.""")
 fast, section = flatten(load_config("fast")), None
 for name, field in fields():
     if not name.startswith(f"{section}."):

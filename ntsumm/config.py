@@ -81,6 +81,7 @@ class Loss:
     kl_warmup: float = setting(0.0, "Share of `train.steps` over which λ rises from 0.", 0, 1)
     free_bits: float = setting(0.0, "Nats of KL that each dimension of θ gets free.")
     bag_of_words: float = setting(1.0, "Weight of reconstructing the article's words from θ.")
+    topic_sparsity: float = setting(0.0, "L1 penalty, per article, on the topics' word weights.")
     skip_unknown: bool = setting(False, "Leave out target words that can be neither generated nor copied.")
 
 

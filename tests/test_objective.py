@@ -35,14 +35,14 @@ def loss_function(config, articles, targets, is_rl=False, reward=None):
 @pytest.mark.parametrize("skip_unknown", [False, True])
 def test_the_loss_is_the_sum_of_the_papers_terms(skip_unknown):
     settings = {"model.dropout": 0, "loss.free_bits": 0.2, "loss.bag_of_words": 0.4, "train.batch_size": 3}
-    config = tiny("fast", EVERYTHING, settings, {"loss.skip_unknown": skip_unknown})
+    config = tiny("fast", EVERYTHING, settings, {"loss.skip_unknown": skip_unknown, "loss.topic_sparsity": 0.05})
     model, params = config.model, random_params(config.model)
     articles, targets = random_pairs(model)
     # θ is drawn in training, so it is cut off from the decoder here, and its draw is tested below.
     for reader in (params["decoder"]["projection"], params["decoder"]["attention"]["query"]):
         reader["theta"] *= 0
-    params["topics"]["words"] *= 0
-    expected = 0
+    params["topics"]["words"] = np.full_like(params["topics"]["words"], -0.25)  # All words alike.
+    expected = 3 * 0.05 * 0.25 * params["topics"]["words"].size
     for row, target in enumerate(targets):
         input_ids, source = (ids[row][ids[row] != PAD] for ids in articles)
         target = target[target != PAD]

@@ -106,6 +106,8 @@ def test_a_finished_run_accepts_harmless_changes_and_refuses_other_data(unbroken
     run = shutil.copytree(unbroken, tmp_path / "run")
     assert ntsumm.train(SHORT, run=run, settings={"train.log_every": 1}).finished
     assert "has finished" in capsys.readouterr().err
+    with pytest.raises(ntsumm.UserError, match="did not start from"):
+        ntsumm.train(SHORT, run=run, init_from=unbroken)
     with pytest.raises(ntsumm.UserError, match="other data"):
         ntsumm.train(SHORT, write_jsonl(tmp_path / "other.jsonl", copy_task(30, 9)), run)
     assert_same_run(run, unbroken)

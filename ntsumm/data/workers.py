@@ -70,7 +70,7 @@ def tokenized(documents: Iterable[Document], lexicon: Lexicon) -> Iterator[tuple
         texts = iter(np.split(ours_of[done.worker][done.forms], np.cumsum(done.lengths)))
         return ((document, list(itertools.islice(texts, 1 + len(document.references)))) for document in block)
 
-    # Unlike `multiprocessing`, loky neither forks a process that may hold JAX nor runs the user's script again.
+    # Unlike `multiprocessing`, loky neither forks a process that may hold JAX nor reruns the user's script.
     with loky.ProcessPoolExecutor(count, timeout=30) as pool:
         waiting: collections.deque[tuple[list[Document], Any]] = collections.deque()
         for block in itertools.chain([first], blocks):

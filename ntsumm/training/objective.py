@@ -90,6 +90,10 @@ def loss_and_sums(params: Params, objective: Objective, batch: Batch, moment: Mo
             log_probs_BxW = network.topics.word_log_probs(memory.theta_BxZ)
             bag_B = losses.bag_of_words_loss(log_probs_BxW, memory.input_ids_BxS, ids)
             total += ml_weight * config.loss.bag_of_words * record("bag_of_words", bag_B)
+            if config.loss.topic_sparsity:
+                # Any rotation of a Gaussian θ fits as well. This favours one where a dimension is one topic.
+                spread = jnp.abs(network.topics.words).sum()
+                total += ml_weight * config.loss.topic_sparsity * spread * sums["examples"]
 
     source = memory.source
     if source.selector_logits_BxS is not None and config.loss.selector:

@@ -66,14 +66,19 @@ def open_run(
         run, state, progress = _resume(Run.open(folder), config, corpus, init_from, own_reward)
     else:
         config, vocabulary, params = _begin(config, corpus, parent)
-        origin = init_from and str(init_from if remote.is_remote(init_from) else Path(init_from).resolve())
-        run = Run(folder, config, vocabulary, corpus.manifest["digest"], origin or None, own_reward)
+        run = Run(folder, config, vocabulary, corpus.manifest["digest"], _origin(init_from), own_reward)
         state, progress = fresh_state(config.train, params), Progress()
     if parallel.is_leader():
         run.write()
         checkpoints_of(folder).set_aside_after(progress.step)
         checkpoints_of(folder).sweep()
     return Opened(run, corpus, state, progress)
+
+
+def _origin(init_from: Location | None) -> str | None:
+    if init_from is None:
+        return None
+    return str(init_from if remote.is_remote(init_from) else Path(init_from).resolve())
 
 
 def find_data(data: Location | None, columns: Columns, folder: Path) -> Corpus | Source:
@@ -151,8 +156,10 @@ def _resume(
         raise UserError(
             f"{folder} was started with{'out' * own_reward} a reward of your own, and must go on so"
         )
-    if init_from is not None and saved.init_from is None:
-        raise UserError(f"{folder} already holds a run, which --init-from would replace; give a new --run")
+    if _origin(init_from) not in (None, saved.init_from):
+        raise UserError(
+            f"{folder} did not start from {init_from}; give a new --run, or drop --init-from to resume"
+        )
     progress, arrays = next(checkpoints.readable("params", "optimizer"))
     vocabulary = saved.vocabulary if saved.init_from else corpus.vocabulary(config)
     run = dataclasses.replace(saved, config=fit_to_data(config, corpus, vocabulary))
