@@ -14,12 +14,15 @@ from ntsumm.rouge import METRICS, rouge, sentence_words, words
 
 RESAMPLES = 2000
 # The lead baseline looks this far, in tokens a sentence, so that text with no stops has one too.
-LONGEST_SENTENCE = 150
+USUAL_SENTENCE, LONGEST_SENTENCE = 40, 150
 
 
 def lead(article: str, count: int) -> str:
     """An article's first sentences, one a line."""
-    return "\n".join(sentences(article, LONGEST_SENTENCE * count)[:count])
+    found = sentences(article, USUAL_SENTENCE * count)
+    if len(found) <= count:  # The last of them may have been cut.
+        found = sentences(article, LONGEST_SENTENCE * count)
+    return "\n".join(found[:count])
 
 
 def lead_count(documents: Sequence[Document]) -> int:

@@ -5,6 +5,7 @@ its time, are redone here a row of the table at a time, on the bits of an intege
 """
 
 import functools
+import itertools
 from collections import Counter
 from collections.abc import Sequence
 
@@ -20,13 +21,13 @@ _ENGLISH = tokenizers.DefaultTokenizer(use_stemmer=True)
 
 
 @functools.lru_cache(maxsize=1 << 18)
-def _stem(word: str) -> str:
-    return _ENGLISH.tokenize(word)[0] if word.isascii() else word
+def _chunk_words(chunk: str) -> list[str]:
+    return [_ENGLISH.tokenize(word)[0] if word.isascii() else word for word in _WORD.findall(chunk)]
 
 
 def words(text: str) -> list[str]:
     """What ROUGE counts: lower-cased runs of letters and digits, with the ASCII ones stemmed."""
-    return list(map(_stem, _WORD.findall(compose(text).lower())))
+    return list(itertools.chain.from_iterable(map(_chunk_words, compose(text).lower().split())))
 
 
 def sentence_words(summary: str) -> list[list[str]]:

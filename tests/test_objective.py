@@ -35,7 +35,9 @@ def loss_function(config, articles, targets, is_rl=False, reward=None):
 @pytest.mark.parametrize("skip_unknown", [False, True])
 def test_the_loss_is_the_sum_of_the_papers_terms(skip_unknown):
     settings = {"model.dropout": 0, "loss.free_bits": 0.2, "loss.bag_of_words": 0.4, "train.batch_size": 3}
-    config = tiny("fast", EVERYTHING, settings, {"loss.skip_unknown": skip_unknown, "loss.topic_sparsity": 0.05})
+    config = tiny(
+        "fast", EVERYTHING, settings, {"loss.skip_unknown": skip_unknown, "loss.topic_sparsity": 0.05}
+    )
     model, params = config.model, random_params(config.model)
     articles, targets = random_pairs(model)
     # θ is drawn in training, so it is cut off from the decoder here, and its draw is tested below.

@@ -4,7 +4,6 @@ Shapes: B articles, K hypotheses, T steps, S source tokens, L most steps, A atte
 C encoder state, D decoder state.
 """
 
-import functools
 import math
 from typing import NamedTuple
 
@@ -38,14 +37,37 @@ class History(NamedTuple):
     written: matching.Written | None
 
 
-@functools.partial(jax.checkpoint, prevent_cse=False)
-def _additive_step(keys_BxSxA: Array, query_BxKxA: Array, v_A: Array, coverage: tuple | None) -> Array:
-    # Recomputed for the gradient, which would otherwise keep batch x steps x source x width numbers.
+def _hidden(keys_BxSxA: Array, query_BxKxA: Array, coverage: tuple | None) -> Array:
     hidden_BxKxSxA = keys_BxSxA[:, None] + query_BxKxA[:, :, None]
     if coverage is not None:
         coverage_BxKxS, weights_A = coverage
         hidden_BxKxSxA += coverage_BxKxS[..., None] * weights_A
-    return jnp.tanh(hidden_BxKxSxA) @ v_A
+    return jnp.tanh(hidden_BxKxSxA)
+
+
+@jax.custom_vjp
+def _additive_step(keys_BxSxA: Array, query_BxKxA: Array, v_A: Array, coverage: tuple | None) -> Array:
+    return _hidden(keys_BxSxA, query_BxKxA, coverage) @ v_A
+
+
+def _additive_gradient(inputs: tuple, d_scores_BxKxS: Array) -> tuple:
+    """Autodiff would keep the tanh of every step, and is slow to sum over it. Here each sum is a product."""
+    keys_BxSxA, query_BxKxA, v_A, coverage = inputs
+    hidden_BxKxSxA = _hidden(keys_BxSxA, query_BxKxA, coverage)
+    slope_BxKxSxA = 1 - hidden_BxKxSxA**2
+    d_v_A = (d_scores_BxKxS[:, :, None] @ hidden_BxKxSxA).sum((0, 1, 2))
+    d_keys_BxSxA = (d_scores_BxKxS[..., None] * slope_BxKxSxA * v_A).sum(1)
+    factors = [d_scores_BxKxS] if coverage is None else [d_scores_BxKxS, d_scores_BxKxS * coverage[0]]
+    summed_BxKx2xA = (jnp.stack(factors, 2) @ slope_BxKxSxA) * v_A
+    if coverage is not None:
+        coverage = (
+            d_scores_BxKxS * (slope_BxKxSxA @ (v_A * coverage[1])),
+            summed_BxKx2xA[:, :, 1].sum((0, 1)),
+        )
+    return d_keys_BxSxA, summed_BxKx2xA[:, :, 0], d_v_A, coverage
+
+
+_additive_step.defvjp(lambda *inputs: (_additive_step(*inputs), inputs), _additive_gradient)
 
 
 def additive_scores(keys_BxSxA: Array, queries_BxKxTxA: Array, v_A: Array, coverage: tuple | None) -> Array:

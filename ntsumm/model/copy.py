@@ -3,6 +3,7 @@
 Shapes: B articles, K hypotheses, T steps, N = BKT tokens, S source tokens, F features, V output words.
 """
 
+import math
 from typing import NamedTuple
 
 import jax
@@ -80,7 +81,7 @@ def _sweep(tokens: _Tokens, kernel_FxV: Array, bias_V: Array, gradients: bool = 
     """
     features_NxF, log_gate_N, log_copied_N, targets_N, weights_N = tokens
     N, V = len(targets_N), len(bias_V)
-    size = min(CHUNK, N)
+    size = math.ceil(N / math.ceil(N / CHUNK))  # Equal chunks, so that a full batch wastes none.
     needed_N = (weights_N != 0) & (targets_N < V)
     (packed,) = jnp.nonzero(needed_N, size=N + -N % size, fill_value=N)
 
