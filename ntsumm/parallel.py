@@ -26,7 +26,8 @@ def set_up(cpu_devices: int = 1) -> None:
 
     One CPU device for each core runs a small model's scans faster than one device for all cores.
     """
-    _keep_freed_memory()
+    if cpu_devices > 1:
+        _keep_freed_memory()
     chosen = jax.config.values["jax_num_cpu_devices"] > 0 or "device_count" in os.environ.get("XLA_FLAGS", "")
     if not chosen:
         with contextlib.suppress(RuntimeError):
@@ -101,7 +102,8 @@ def leader_first() -> Iterator[None]:
 
 def _keep_freed_memory() -> None:
     """Have glibc reuse large blocks. It would hand XLA's scratch memory back to the system after each step,
-    and faulting the pages in again takes a quarter of a small model's time on a CPU.
+    and faulting the pages in again takes a quarter of a small model's time on a CPU. A large model gains
+    little, and would pay with half as much memory again.
     """
     if platform.libc_ver()[0] == "glibc" and "MALLOC_ARENA_MAX" not in os.environ:
         trim_threshold, mmap_max, arena_max = -1, -4, -8  # From malloc.h.
@@ -141,7 +143,7 @@ def local_rows(batch_size: int, multiple: int = 1) -> np.ndarray:
 
 def total(tree: Any) -> Any:
     """The sum over all devices, within `spread`."""
-    return lax.psum(tree, AXIS)
+    return lax.psum(tree, AXIS) if jax.device_count() > 1 else tree  # A sum of one would still copy.
 
 
 def largest(value: Any) -> Any:

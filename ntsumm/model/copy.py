@@ -102,12 +102,12 @@ def _sweep(tokens: _Tokens, kernel_FxV: Array, bias_V: Array, gradients: bool = 
             d_logits = jnp.where(jnp.arange(V) == targets[:, None], share, 0) - odds * (share / total)
             grads = (
                 grads[0].at[rows].set(d_logits @ kernel_FxV.T, mode="drop"),
-                grads[1] + features.T @ d_logits,
-                grads[2] + d_logits.sum(0),
+                # A column of ones gives the bias's gradient as the last row, with no pass of its own.
+                grads[1] + jnp.pad(features, ((0, 0), (0, 1)), constant_values=1).T @ d_logits,
             )
         return log_generated_N.at[rows].set(log_generated, mode="drop"), grads
 
-    zeros = jax.tree.map(jnp.zeros_like, (features_NxF, kernel_FxV, bias_V)) if gradients else None
+    zeros = (jnp.zeros_like(features_NxF), jnp.zeros((len(kernel_FxV) + 1, V))) if gradients else None
     chunks = (needed_N.sum() + size - 1) // size
     log_generated_N, grads = lax.fori_loop(0, chunks, chunk, (jnp.full_like(log_gate_N, MASKED), zeros))
     log_probs_N = jnp.where(weights_N != 0, jnp.logaddexp(log_generated_N, log_copied_N), 0)
@@ -117,8 +117,8 @@ def _sweep(tokens: _Tokens, kernel_FxV: Array, bias_V: Array, gradients: bool = 
 
 
 def _scale_gradients(saved: tuple, cotangents: tuple) -> tuple:
-    (features, kernel, bias), (gate, copied) = jax.tree.map(lambda x: cotangents[0] * x, saved)
-    return _Tokens(features, gate, copied, None, None), kernel, bias  # type: ignore[arg-type]
+    (features, layer), (gate, copied) = jax.tree.map(lambda x: cotangents[0] * x, saved)
+    return _Tokens(features, gate, copied, None, None), layer[:-1], layer[-1]  # type: ignore[arg-type]
 
 
 _score.defvjp(_sweep, _scale_gradients)
