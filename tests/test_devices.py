@@ -31,9 +31,7 @@ def assert_close(run, other):
         assert_allclose(ours, theirs[name], atol=1e-5, err_msg=name)
 
 
-@pytest.mark.parametrize(
-    ("processes", "devices", "micro_batches"), [pytest.param(1, 4, 2, marks=pytest.mark.slow), (2, 2, 1)]
-)
+@pytest.mark.parametrize(("processes", "devices", "micro_batches"), [(1, 4, 2), (2, 2, 1)])
 def test_any_topology_agrees_with_one_device_and_resumes_it(
     processes, devices, micro_batches, copy_data, tmp_path
 ):

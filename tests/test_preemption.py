@@ -8,11 +8,9 @@ import random
 import signal
 import time
 
-import pytest
 from processes import assert_same_run, finish, latest, start
 from support import tiny
 
-pytestmark = pytest.mark.slow
 KILLS = int(os.environ.get("NTSUMM_KILLS", 2))
 STEPS = 40 * KILLS + 40
 CONFIG = tiny(

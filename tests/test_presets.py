@@ -8,7 +8,6 @@ from ntsumm import presets
 from ntsumm.training import schedules
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("preset", presets.names())
 def test_a_preset_learns_a_copy_task(preset, copy_data, tmp_path):
     has_rl = presets.load_config(preset).rl.steps > 0

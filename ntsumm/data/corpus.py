@@ -10,6 +10,7 @@
 | `text/` | the validation and test splits as JSONL, for scoring |
 """
 
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -70,6 +71,13 @@ class Corpus:
     def summary(self, pair: int) -> np.ndarray:
         return self.tokens[self.offsets[2 * pair + 1] : self.offsets[2 * pair + 2]]
 
+    def _read(self, texts: np.ndarray) -> Iterator[np.ndarray]:
+        """Past the memory map, where texts from all over a large corpus would bring most of it into memory."""
+        with (self.folder / "tokens.bin").open("rb") as file:
+            for start, end in zip(self.offsets[texts], self.offsets[texts + 1], strict=True):
+                file.seek(start * TOKEN_TYPE.itemsize)
+                yield np.fromfile(file, TOKEN_TYPE, end - start)
+
     def vocabulary(self, config: Config) -> Vocabulary:
         """The commonest words of the training split."""
         # Rare words must stay unknown even where there is room, or the model never learns to copy one.
@@ -87,16 +95,18 @@ class Corpus:
         """What was kept, and how the pairs fit a model's lengths and vocabulary."""
         unknown = self.numbering(vocabulary) >= len(vocabulary)
         report = {key: self.manifest[key] for key in ("pairs", "dropped", "overlap", "validation_carved")}
-        for name, lengths, limit, text in (
-            ("articles", self.article_lengths, config.data.source_length, self.article),
-            ("summaries", self.summary_lengths, config.data.target_length, self.summary),
+        for name, lengths, limit, side in (
+            ("articles", self.article_lengths, config.data.source_length, 0),
+            ("summaries", self.summary_lengths, config.data.target_length, 1),
         ):
             report[name] = {
                 "median_tokens": int(np.median(lengths[self.train])),
                 "most_tokens": int(lengths[self.train].max()),
                 "limit": limit,
                 "truncated": float((lengths[self.train] > limit).mean()),
-                "unknown": float(np.concatenate([unknown[text(pair)] for pair in self.validation]).mean()),
+                "unknown": float(
+                    np.concatenate([unknown[text] for text in self._read(2 * self.validation + side)]).mean()
+                ),
             }
         return report | {"vocabulary": len(vocabulary)}
 
