@@ -72,7 +72,7 @@ class Corpus:
         return self.tokens[self.offsets[2 * pair + 1] : self.offsets[2 * pair + 2]]
 
     def _read(self, texts: np.ndarray) -> Iterator[np.ndarray]:
-        """Past the memory map, where texts from all over a large corpus would bring most of it into memory."""
+        """Through the memory map, texts from all over a large corpus would bring most of it into memory."""
         with (self.folder / "tokens.bin").open("rb") as file:
             for start, end in zip(self.offsets[texts], self.offsets[texts + 1], strict=True):
                 file.seek(start * TOKEN_TYPE.itemsize)
