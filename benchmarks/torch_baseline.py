@@ -69,11 +69,9 @@ def main() -> None:
         loss.item()  # Waits for the device.
         return steps * sizes.batch / (time.perf_counter() - start)
 
+    precisions = ("float32", "bfloat16") if device == "cuda" else ("float32",)  # Many CPUs have no such LSTM.
     # The first two steps warm up.
-    rates = {
-        name: [train(steps, name == "bfloat16") for steps in (2, sizes.steps)][1]
-        for name in ("float32", "bfloat16")
-    }
+    rates = {name: [train(steps, name == "bfloat16") for steps in (2, sizes.steps)][1] for name in precisions}
     print(json.dumps({"device": device, "examples_per_s": rates}))
 
 

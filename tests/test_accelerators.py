@@ -5,6 +5,7 @@ import functools
 import jax
 import numpy as np
 import pytest
+from jax import lax
 from support import EVERYTHING, tiny
 
 import ntsumm
@@ -48,7 +49,23 @@ def test_training_and_beam_search_lower_for_cuda_and_tpu(preset, feed_for):
         assert "bf16" in text and "stablehlo.while" in text and "callback" not in text
 
 
-def test_bfloat16_products_stay_close_to_float32(feed_for):
+@pytest.fixture
+def real_rounding(monkeypatch):
+    """XLA on a CPU keeps float32 factors whatever is asked, so round them here as an accelerator would."""
+    bind = lax.dot_general_p.bind
+
+    def rounded(*factors, precision, **options):
+        if precision == lax.DotAlgorithmPreset.BF16_BF16_F32:
+            factors = [lax.reduce_precision(x, exponent_bits=8, mantissa_bits=7) for x in factors]
+        return bind(*factors, precision=precision, **options)
+
+    monkeypatch.setattr(lax.dot_general_p, "bind", rounded)
+    jax.clear_caches()
+    yield
+    jax.clear_caches()
+
+
+def test_bfloat16_products_stay_close_to_float32(feed_for, real_rounding):
     results = []
     for precision in ("float32", "bfloat16"):
         feed = feed_for(tiny("fast", EVERYTHING, {"model.precision": precision}))
@@ -56,5 +73,5 @@ def test_bfloat16_products_stay_close_to_float32(feed_for):
         state, sums = parallel.unreplicate(make_step(feed.objective(False))(state, *feed(0)))
         assert all(x.dtype == np.float32 for x in jax.tree.leaves(state.params))
         results.append([sums["loss"], sums["gradient_norm"]])
-    assert results[0] != results[1]
+    assert not np.allclose(*results, rtol=1e-5)
     np.testing.assert_allclose(*results, rtol=0.01)
