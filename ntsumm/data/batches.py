@@ -105,7 +105,7 @@ def encode_pairs(
     """Texts from `Vocabulary.number` to ids and BxT targets. An empty article makes a filler row."""
     # END comes before the cut, so a truncated summary has none.
     targets = [
-        np.append(summary, END) if len(article) else article
+        np.concatenate([summary, [END]]) if len(article) else article
         for article, summary in zip(articles, summaries, strict=True)
     ]
     source_BxS, target_BxT = padded(articles, shape.source), padded(targets, shape.target)
