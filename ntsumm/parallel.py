@@ -61,13 +61,9 @@ def _join(coordinator: str) -> None:
     )
 
 
-def process_index() -> int:
-    return jax.process_index()
-
-
 def is_leader() -> bool:
     """The one process that writes."""
-    return process_index() == 0
+    return jax.process_index() == 0
 
 
 def wait_for_all() -> None:
