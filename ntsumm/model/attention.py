@@ -121,12 +121,15 @@ class SourceAttention(nn.Module):
 
     def __call__(
         self, source: Source, history: History, tokens_BxKxT: Array, sharpness: Array, **inputs: Array
-    ) -> tuple[History, Array]:
-        """Log attention, BxKxTxS, from the decoder's `state` and `theta`. With coverage, T must be 1."""
+    ) -> tuple[History, Array, Array]:
+        """Log attention, BxKxTxS, from the decoder's `state` and `theta`; and what it would be without
+        temporal normalization. With coverage, T must be 1.
+        """
         coverage_BxKxS, log_past_BxKxS, written = history
-        scores = self._scores(source.keys_BxSxA, self.query(**inputs), coverage_BxKxS)
+        plain = scores = self._scores(source.keys_BxSxA, self.query(**inputs), coverage_BxKxS)
         if log_past_BxKxS is not None:
             log_past_BxKxS, scores = temporal_normalization(log_past_BxKxS, scores)
+        temporal_shift = scores - plain
         # Priors come after temporal normalization, in which a constant offset would cancel.
         if written is not None:
             written, features = matching.match_features(source.copy_ids_BxS, written, tokens_BxKxT)
@@ -138,7 +141,8 @@ class SourceAttention(nn.Module):
         log_attention = nn.log_softmax(jnp.where(source.real_BxS[:, None, None], sharpness * scores, MASKED))
         if coverage_BxKxS is not None:
             coverage_BxKxS += jnp.exp(log_attention[:, :, 0])
-        return History(coverage_BxKxS, log_past_BxKxS, written), log_attention
+        log_plain = nn.log_softmax(log_attention - sharpness * temporal_shift)
+        return History(coverage_BxKxS, log_past_BxKxS, written), log_attention, log_plain
 
     def _scores(self, keys_BxSxA: Array, queries_BxKxTxA: Array, coverage_BxKxS: Array | None) -> Array:
         if self.config.attention == "additive":
@@ -166,8 +170,10 @@ class SelfAttention(nn.Module):
         self.query = linear(self.size, x=self.size)
         self.v = self.param("v", nn.initializers.normal(1 / math.sqrt(self.size)), (self.size,))
 
-    def __call__(self, earlier: Earlier, position: Array, states_BxKxTxD: Array) -> tuple[Earlier, Array]:
-        """The contexts, BxKxTxD, of the steps from `position` on. The first step's is zero."""
+    def __call__(
+        self, earlier: Earlier, position: Array, states_BxKxTxD: Array
+    ) -> tuple[Earlier, Array, Array]:
+        """The contexts (BxKxTxD) and attention (BxKxTxL) of the steps from `position` on; zero at step 0."""
         B, K, T, D = states_BxKxTxD.shape
         new = Earlier(states_BxKxTxD, self.key(x=states_BxKxTxD))
         earlier = jax.tree.map(lambda a, b: lax.dynamic_update_slice_in_dim(a, b, position, 2), earlier, new)
@@ -175,4 +181,4 @@ class SelfAttention(nn.Module):
         scores = additive_scores(keys, queries.reshape(B * K, 1, T, D), self.v, None).reshape(B, K, T, -1)
         visible_TxL = jnp.arange(keys.shape[1]) < position + jnp.arange(T)[:, None]
         attention_BxKxTxL = nn.softmax(jnp.where(visible_TxL, scores, MASKED)) * visible_TxL
-        return earlier, attention_BxKxTxL @ earlier.states_BxKxLxD
+        return earlier, attention_BxKxTxL @ earlier.states_BxKxLxD, attention_BxKxTxL

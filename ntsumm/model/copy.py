@@ -1,6 +1,7 @@
 """The copy distribution: P(y) = g P_vocab(y) + (1 − g) Σ_{i: x_i = y} a_i, over the copy ids of `ntsumm.ids`.
 
-Shapes: B articles, K hypotheses, T steps, N = BKT tokens, S source tokens, F features, V output words.
+Shapes: B articles, K hypotheses, T steps, N = BKT tokens, S source tokens, L most steps, F features,
+V output words.
 """
 
 import math
@@ -25,6 +26,9 @@ class Output(NamedTuple):
     gate_logit_BxKxT: Array
     log_attention_BxKxTxS: Array
     copy_ids_BxS: Array
+    # For looking inside the model. A compiled program that does not read them does not compute them.
+    log_plain_attention_BxKxTxS: Array  # Without temporal normalization.
+    self_attention_BxKxTxL: Array | None
 
     def probabilities(self, multiple: int = 1) -> Array:
         """BxKxTx(V + S), padded with zeros to a `multiple`."""

@@ -98,14 +98,16 @@ class Decoder(nn.Module):
             results = jax.tree.map(lambda x: jnp.moveaxis(x[:, :, :, 0], 0, 2), results)
         else:
             recurrent, results = self._recur(memory, state.recurrent, *steps)
-        states_BxKxTxD, log_attention_BxKxTxS, context_BxKxTxC = results
+        states_BxKxTxD, log_attention_BxKxTxS, log_plain_attention_BxKxTxS, context_BxKxTxC = results
         if context_BxKxTxC is None:
             context_BxKxTxC = _context(memory, log_attention_BxKxTxS)
 
         inputs = {"context": context_BxKxTxC, "state": states_BxKxTxD}
-        earlier = state.earlier
+        earlier, self_attention_BxKxTxL = state.earlier, None
         if earlier is not None:
-            earlier, inputs["own_context"] = self.self_attention(earlier, state.position, states_BxKxTxD)
+            earlier, inputs["own_context"], self_attention_BxKxTxL = self.self_attention(
+                earlier, state.position, states_BxKxTxD
+            )
         inputs = {
             name: dropout(x, config.dropout, fold(keys_B, i)) for i, (name, x) in enumerate(inputs.items())
         }
@@ -118,20 +120,22 @@ class Decoder(nn.Module):
             sharpness * self.gate(**inputs)[..., 0],
             log_attention_BxKxTxS,
             memory.source.copy_ids_BxS,
+            log_plain_attention_BxKxTxS,
+            self_attention_BxKxTxL,
         )
         return State(state.position + T, recurrent, earlier), output
 
     def _recur(
         self, memory: Memory, before: Recurrent, tokens_BxKxT: Array, gates_BxKxTxG: Array
     ) -> tuple[Recurrent, tuple]:
-        """The LSTM and source attention: decoder states, log attention and, if it is fed back, context."""
+        """The LSTM and source attention: decoder states, both log attentions and, if it is fed, context."""
         B, K, T, _ = gates_BxKxTxG.shape
         if before.context_BxKxC is not None:
             gates_BxKxTxG += self.feed(x=before.context_BxKxC)[:, :, None]
         carry = (before.hidden_BxKxD.reshape(B * K, -1), before.cell_BxKxD.reshape(B * K, -1))
         states, (hidden, cell) = self.lstm(gates_BxKxTxG.reshape(B * K, T, -1).swapaxes(0, 1), carry)
         states_BxKxTxD = states.swapaxes(0, 1).reshape(B, K, T, -1)
-        history, log_attention = self.attention(
+        history, log_attention, log_plain_attention = self.attention(
             memory.source,
             before.history,
             tokens_BxKxT,
@@ -142,7 +146,7 @@ class Decoder(nn.Module):
         context = _context(memory, log_attention) if self.config.feed_context else None
         fed = None if context is None else context[:, :, 0]
         after = Recurrent(hidden.reshape(B, K, -1), cell.reshape(B, K, -1), fed, history)
-        return after, (states_BxKxTxD, log_attention, context)
+        return after, (states_BxKxTxD, log_attention, log_plain_attention, context)
 
     def _features(self, inputs: dict[str, Array]) -> Array:
         """What the vocabulary's softmax reads."""
