@@ -1,6 +1,5 @@
 """Checkpoints of weights, optimizer state and progress, unreplicated. Only this file knows Orbax."""
 
-import contextlib
 import dataclasses
 import shutil
 import zlib
@@ -50,9 +49,8 @@ def shaped_like(template: Any, arrays: dict[str, np.ndarray]) -> Any:
 
 
 def _checksum(arrays: dict[str, np.ndarray]) -> int:
-    return zlib.crc32(
-        str([zlib.crc32(np.ascontiguousarray(arrays[name]).data) for name in sorted(arrays)]).encode()
-    )
+    of_each = [zlib.crc32(np.ascontiguousarray(arrays[name]).data) for name in sorted(arrays)]
+    return zlib.crc32(str(of_each).encode())
 
 
 def _alone() -> ocp.Context:
@@ -69,7 +67,7 @@ def _alone() -> ocp.Context:
 
 
 class Damaged(UserError):
-    pass
+    """A checkpoint that cannot be read back as it was saved."""
 
 
 class Checkpoints:
@@ -97,10 +95,8 @@ class Checkpoints:
             saving.result()
 
     def _write(self, progress: dict[str, Any], parts: dict[str, Any]) -> None:
-        arrays, path = (
-            {part: by_path(tree) for part, tree in parts.items()},
-            self.folder / str(progress["step"]),
-        )
+        arrays = {part: by_path(tree) for part, tree in parts.items()}
+        path = self.folder / str(progress["step"])
         if not all(np.isfinite(array).all() for array in jax.tree.leaves(arrays)):
             raise FloatingPointError(f"the weights at step {path.name} are not finite, and were not saved")
         notes: Any = {"progress": progress, "checksums": {part: _checksum(arrays[part]) for part in arrays}}
@@ -117,16 +113,18 @@ class Checkpoints:
     def _prune(self) -> None:
         kept: set[int | None] = set()
         for step in self.steps()[:2]:
-            with contextlib.suppress(Damaged):
+            try:
                 progress = self.read(step)[0]
-                kept |= {progress.best_step, progress.before_rl_step}
-            kept.add(step)
+            except Damaged:  # Which models it names is not known, so all stay until the next save.
+                return
+            kept |= {step, progress.best_step, progress.before_rl_step}
         for step in set(self.steps()) - kept:
             # Renamed first, so that no half-deleted checkpoint is ever taken for a whole one.
             (self.folder / str(step)).rename(self.folder / f"{step}.old-tmp")
         self.sweep()
 
     def sweep(self) -> None:
+        """Delete what pruning, or a save that was cut short, has left."""
         for path in self.folder.glob("*-tmp"):
             shutil.rmtree(path)
 
@@ -138,6 +136,7 @@ class Checkpoints:
                 (self.folder / str(later)).rename(self.folder / f"{later}.damaged")
 
     def read(self, step: int, *parts: str) -> tuple[Progress, dict[str, dict[str, np.ndarray]]]:
+        """A step's progress, and for each part ("params", "optimizer") its arrays as named by `by_path`."""
         path = self.folder / str(step)
         try:
             with _alone():
@@ -157,4 +156,5 @@ class Checkpoints:
                 yield self.read(step, *parts)
             except Damaged as damage:
                 say(f"{damage}; trying the one before")
-        raise UserError(f"{self.folder.parent} has no {'undamaged ' * bool(self.steps())}checkpoint")
+        lacking = "undamaged checkpoint" if self.steps() else "checkpoint"
+        raise UserError(f"{self.folder.parent} has no {lacking}")

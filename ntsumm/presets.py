@@ -5,6 +5,7 @@ import json
 import os
 import pkgutil
 import runpy
+import traceback
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -14,32 +15,48 @@ from ml_collections import ConfigDict
 from ntsumm.config import Config, freeze
 from ntsumm.errors import UserError
 
-Preset: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | ConfigDict | Config
+Settings: TypeAlias = Mapping[str, Any] | ConfigDict | Config
+Preset: TypeAlias = str | os.PathLike[str] | Settings
 
 
 def names() -> list[str]:
+    """The presets that come with the package."""
     package = importlib.import_module("ntsumm.configs")
     return sorted(module.name for module in pkgutil.iter_modules(package.__path__))
 
 
 def load_config(preset: Preset, settings: Mapping[str, Any] | None = None) -> Config:
     """A preset's name, a `.py` file with `get_config()`, a `.json` file or settings, with overrides."""
-    return freeze(
-        _read(os.fspath(preset)) if isinstance(preset, str | os.PathLike) else preset, settings or {}
-    )
+    if isinstance(preset, str | os.PathLike):
+        preset = _read(os.fspath(preset))
+    return freeze(preset, settings or {})
 
 
-def _read(name: str) -> Mapping[str, Any] | ConfigDict:
+def _read(name: str) -> Settings:
     if name in names():
         return importlib.import_module(f"ntsumm.configs.{name}").get_config()
-    path = Path(name)
-    if path.suffix not in (".py", ".json"):
+    path = Path(os.path.expanduser(name))
+    read = {".py": _run_script, ".json": _parse_json}.get(path.suffix.lower())
+    if read is None:
         raise UserError(f"unknown preset {name!r}; give a .py or .json file, or one of {', '.join(names())}")
     try:
-        is_json = path.suffix == ".json"
-        settings = json.loads(path.read_bytes()) if is_json else runpy.run_path(name)["get_config"]()
+        settings = read(path)
     except Exception as error:  # The file is the user's own program, and may raise anything.
-        raise UserError(f"cannot read the config {name}: {type(error).__name__}: {error}") from error
-    if not isinstance(settings, Mapping | ConfigDict):
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == str(path)]
+        where = f" (line {lines[-1]})" if lines else ""
+        raise UserError(f"cannot read the config {name}: {type(error).__name__}: {error}{where}") from error
+    if not isinstance(settings, Mapping | ConfigDict | Config):
         raise UserError(f"the config {name} gives a {type(settings).__name__}, not a mapping of settings")
     return settings
+
+
+def _run_script(path: Path) -> object:
+    defined = runpy.run_path(str(path))
+    if "get_config" not in defined:
+        raise NameError("it defines no get_config()")
+    return defined["get_config"]()
+
+
+def _parse_json(path: Path) -> object:
+    return json.loads(path.read_bytes())

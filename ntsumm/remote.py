@@ -7,6 +7,8 @@ which is written after them, and a lease, which its writer keeps renewing.
 import atexit
 import contextlib
 import json
+import os
+import re
 import shutil
 import tempfile
 import threading
@@ -26,6 +28,14 @@ RENEW_SECONDS = 10.0
 
 def is_remote(location: Location) -> bool:
     return str(location).startswith("gs://")
+
+
+def _local(location: Location) -> str:
+    """Taken for a path, `s3://bucket/run` would put a run on a disk that may not outlast the job."""
+    name = os.fspath(location)
+    if re.match(r"[a-z][a-z0-9]+:/", name):
+        raise UserError(f"{name}: give a local path or gs://BUCKET/PATH (from Python as a str, not a Path)")
+    return os.path.expanduser(name)
 
 
 def _open(location: Location) -> Any:
@@ -53,7 +63,7 @@ def _copy(source: Any, target: Any) -> None:
 def fetch(location: Location, leave: tuple[str, ...] = ()) -> Location:
     """A local copy that lasts as long as the process, without the names that start with one of `leave`."""
     if not is_remote(location):
-        return location
+        return _local(location)
     scratch = tempfile.mkdtemp(prefix="ntsumm-")
     atexit.register(shutil.rmtree, scratch, ignore_errors=True)
     # Named after the original, so that messages about it can be understood.
@@ -72,7 +82,7 @@ def fetch(location: Location, leave: tuple[str, ...] = ()) -> Location:
 def writable(location: Location, manifest: str) -> Iterator[tuple[Path, Callable[[], None]]]:
     """A local folder for `location`, and a function that publishes it. `manifest` marks a folder as ours."""
     if not is_remote(location):
-        yield Path(location), lambda: None
+        yield Path(_local(location)), lambda: None
         return
     remote = _open(location)
     if not ((remote / INDEX).exists() or (remote / manifest).exists()) and _listing(remote):
@@ -116,7 +126,7 @@ def _leased(remote: Any) -> Iterator[Callable[[], None]]:
 
     def renew() -> None:
         while not ending.wait(RENEW_SECONDS):
-            with contextlib.suppress(OSError):  # The next try may get through.
+            with contextlib.suppress(Exception):  # gcsfs has types of its own. The next try may get through.
                 if read().startswith(owner):
                     lease.write_text(f"{owner} {time.time()}")
 

@@ -1,9 +1,11 @@
 """Files that are written whole or not at all, and manifests that carry a format version."""
 
 import contextlib
+import glob
 import json
 import os
 import shutil
+import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,16 +14,32 @@ from ntsumm.errors import UserError
 
 Location = str | os.PathLike[str]
 
+# A folder of ours holds a manifest, or is claimed by a run that has none yet.
+MANIFESTS, CLAIM = "ntsumm-*.json", ".ntsumm"
+_DRAFT = "[0-9a-f]" * 8 + ".partial"
+
 
 @contextlib.contextmanager
 def staged(path: Path) -> Iterator[Path]:
-    """A place to write a file or folder, which becomes `path` only if the block ends well."""
-    draft = path.with_name(f".{path.name}.partial")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    _remove(draft)
+    """A place to write a file or folder, which becomes `path` only if the block ends well.
+
+    Of two writers to one path, the later removes the earlier's draft, so their files never mix.
+    """
+    # An empty folder is filled and not replaced: it may be a link, a mount or someone's working directory.
+    filling = path.is_dir()
+    place, prefix = (path, ".") if filling else (path.parent, f".{path.name}.")
+    place.mkdir(parents=True, exist_ok=True)
+    for abandoned in place.glob(glob.escape(prefix) + _DRAFT):
+        _remove(abandoned)
+    draft = place / f"{prefix}{uuid.uuid4().hex[:8]}.partial"
     try:
         yield draft
-        draft.replace(path)
+        if filling:
+            # Manifests go last, since they say that a folder is whole.
+            for part in sorted(draft.iterdir(), key=lambda part: part.match(MANIFESTS)):
+                part.replace(path / part.name)
+        else:
+            draft.replace(path)
     finally:
         _remove(draft)
 
@@ -33,7 +51,8 @@ def _remove(path: Path) -> None:
 
 
 def require_vacant(path: Path) -> None:
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+    """Refuse a file, or a folder that holds more than the draft of a writer that was killed."""
+    if path.exists() and not (path.is_dir() and all(part.match(f".{_DRAFT}") for part in path.iterdir())):
         raise UserError(f"{path} already holds something else; give a new or empty folder")
 
 

@@ -155,6 +155,27 @@ def test_prepare_loses_nothing_and_refuses_newer_formats(tmp_path, copy_data):
         Corpus(tmp_path / "out")
 
 
+def test_a_shard_moved_to_another_split_is_other_data(tmp_path):
+    for i, split in enumerate(("train", "train", "dev")):
+        write_jsonl(tmp_path / "text" / split / f"{i}.jsonl", copy_task(10, i))
+    ntsumm.prepare(tmp_path / "text", tmp_path / "out")
+    (tmp_path / "text/train/1.jsonl").rename(tmp_path / "text/dev/1.jsonl")
+    with pytest.raises(ntsumm.UserError, match="already holds something else"):
+        ntsumm.prepare(tmp_path / "text", tmp_path / "out")
+
+
+@pytest.mark.parametrize("out", [".", "../link", "~/empty"])
+def test_an_empty_folder_is_filled_however_it_is_named(out, copy_data, tmp_path, monkeypatch):
+    folder = tmp_path / "empty"
+    (folder / ".0123abcd.partial").mkdir(parents=True)  # Of a process that was killed.
+    (tmp_path / "link").symlink_to(folder)
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    ntsumm.prepare(copy_data, out)
+    assert len(Corpus(".").train) == 400 and not list(folder.glob(".*"))
+    assert ntsumm.evaluate(out, baseline="lead1")["count"] == 16
+
+
 def test_copy_ids_are_given_after_truncation():
     model = freeze({"model.vocab_size": 10, "model.output_vocab_size": 6}).model
     articles = [np.array([5, 8, 20, 8, 21]), np.array([20]), np.array([], int)]

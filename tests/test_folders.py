@@ -1,4 +1,4 @@
-"""Exported runs, released formats, a full disk, and gs:// locations on a file system in memory."""
+"""Exported runs, released formats, config files, a full disk, and gs:// on a file system in memory."""
 
 import errno
 import json
@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import fsspec
+import numpy as np
 import pytest
 from etils.epath import backend
 from fsspec.implementations.memory import MemoryFileSystem
@@ -14,7 +15,9 @@ from support import copy_task, read_jsonl, tiny
 
 import ntsumm
 from ntsumm import checkpoints, remote
+from ntsumm.presets import load_config
 from ntsumm.run import MANIFEST, Run
+from ntsumm.storage import staged
 
 ARTICLES = [row["article"] for row in copy_task(3, 5)]
 SMALL = tiny("pointer_generator", {"train.steps": 9, "train.checkpoint_every": 2, "decode.beam_size": 1})
@@ -66,6 +69,52 @@ def test_a_full_disk_leaves_the_last_checkpoint(copy_data, tmp_path, monkeypatch
         ntsumm.train(SMALL, copy_data, tmp_path)
     assert latest(tmp_path)[0].step == 4
     assert ntsumm.train(SMALL, copy_data, tmp_path).finished
+
+
+def test_pruning_spares_the_best_checkpoint_while_the_newest_cannot_be_read(tmp_path, monkeypatch):
+    saved = checkpoints.Checkpoints(tmp_path)
+
+    def save(step):
+        saved.save(checkpoints.Progress(step, best_step=1), params={"w": np.zeros(2)})
+        saved.wait()
+
+    for step in (1, 2):
+        save(step)
+    with monkeypatch.context() as patch:
+        patch.setattr(checkpoints.ocp, "checkpointables_metadata", None)
+        save(3)
+    save(4)
+    assert saved.steps() == [4, 3, 1]
+
+
+def test_two_writers_to_one_folder_never_mix_their_files(tmp_path):
+    first = staged(tmp_path / "out")
+    draft = first.__enter__()
+    draft.mkdir()
+    with staged(tmp_path / "out") as second:
+        second.mkdir()
+        with pytest.raises(FileNotFoundError):
+            (draft / "first").touch()
+        (second / "second").touch()
+    assert [path.name for path in tmp_path.rglob("*")] == ["out", "second"]
+
+
+@pytest.mark.parametrize("out", ["s3://bucket/corpus", Path("gs://bucket/corpus")])
+def test_an_address_is_never_taken_for_a_local_folder(out, copy_data, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ntsumm.UserError, match="give a local path or gs://"):
+        ntsumm.prepare(copy_data, out)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("code", "cause"),
+    [("config = {}", r"defines no get_config\(\)"), ("\n\nx = 1 / 0", r"by zero \(line 3\)")],
+)
+def test_a_broken_config_file_is_refused_with_its_cause(code, cause, tmp_path):
+    (tmp_path / "mine.py").write_text(code)
+    with pytest.raises(ntsumm.UserError, match=cause):
+        load_config(tmp_path / "mine.py")
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@
 | `text/` | the validation and test splits as JSONL, for scoring |
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -43,6 +43,8 @@ def open_texts(data: Location, columns: Columns) -> Source:
 
 
 class Corpus:
+    """Pairs are numbered from 0. `train` and `validation` list them, and `*_lengths` are by pair."""
+
     def __init__(self, folder: Location) -> None:
         self.folder = Path(folder)
         self.manifest = read_manifest(self.folder / MANIFEST, FORMAT)
@@ -66,6 +68,7 @@ class Corpus:
         return read_json(self.folder / "words.json")
 
     def article(self, pair: int) -> np.ndarray:
+        """One word number for each token, of the whole text. Likewise `summary`."""
         return self.tokens[self.offsets[2 * pair] : self.offsets[2 * pair + 1]]
 
     def summary(self, pair: int) -> np.ndarray:
@@ -81,9 +84,8 @@ class Corpus:
     def vocabulary(self, config: Config) -> Vocabulary:
         """The commonest words of the training split."""
         # Rare words must stay unknown even where there is room, or the model never learns to copy one.
-        common = self.ranking[
-            self.word_pairs[self.ranking] >= min(config.data.min_pairs, self.word_pairs.max())
-        ]
+        fewest_pairs = min(config.data.min_pairs, self.word_pairs.max())
+        common = self.ranking[self.word_pairs[self.ranking] >= fewest_pairs]
         kept = common[: config.model.vocab_size - len(SPECIAL_WORDS)]
         return Vocabulary((*SPECIAL_WORDS, *(self.spellings[word] for word in kept)))
 
@@ -99,26 +101,30 @@ class Corpus:
             ("articles", self.article_lengths, config.data.source_length, 0),
             ("summaries", self.summary_lengths, config.data.target_length, 1),
         ):
+            held_out = self._read(2 * self.validation + side)
             report[name] = {
                 "median_tokens": int(np.median(lengths[self.train])),
                 "most_tokens": int(lengths[self.train].max()),
                 "limit": limit,
                 "truncated": float((lengths[self.train] > limit).mean()),
-                "unknown": float(
-                    np.concatenate([unknown[text] for text in self._read(2 * self.validation + side)]).mean()
-                ),
+                "unknown": float(np.concatenate([unknown[text] for text in held_out]).mean()),
             }
         return report | {"vocabulary": len(vocabulary)}
 
 
+def listed(counts: Mapping[str, int]) -> str:
+    """`1,200 train, 60 validation`, or `none`."""
+    return ", ".join(f"{count:,} {what}" for what, count in counts.items()) or "none"
+
+
 def describe(report: dict[str, Any]) -> str:
     """A corpus's report, for people."""
-    kept = ", ".join(f"{count:,} {split}" for split, count in report["pairs"].items())
-    lines = [f"pairs kept: {kept}" + " (validation carved out of train)" * report["validation_carved"]]
-    for title, counts in (("dropped", report["dropped"]), ("overlap", report["overlap"])):
-        lines.append(
-            f"{title}: " + (", ".join(f"{count:,} {why}" for why, count in counts.items()) or "none")
-        )
+    carved = " (validation carved out of train)" if report["validation_carved"] else ""
+    lines = [
+        f"pairs kept: {listed(report['pairs'])}{carved}",
+        f"dropped: {listed(report['dropped'])}",
+        f"overlap: {listed(report['overlap'])}",
+    ]
     for name in ("articles", "summaries"):
         lines.append(
             "{name}: median {median_tokens:,} tokens, longest {most_tokens:,}; {truncated:.1%} truncated at "

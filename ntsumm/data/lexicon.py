@@ -33,6 +33,7 @@ class Lexicon(dict[str, bytes]):
         return encoded
 
     def number(self, form: str) -> int:
+        """A form's number, which a new form is given now."""
         if form not in self.forms:
             word = normalize(form)
             self.forms[form] = len(self.forms)
@@ -76,6 +77,7 @@ class WordCounts:
         return np.argsort(-share, kind="stable").astype(np.int32)
 
     def spellings(self) -> list[str]:
+        """For each word, its commonest form inside sentences."""
         spellings, forms = list(self.lexicon.words), list(self.lexicon.forms)
         for form in np.argsort(self.inside_sentences, kind="stable"):
             if self.inside_sentences[form] and forms[form][0].isalnum():

@@ -13,7 +13,7 @@ import numpy as np
 
 from ntsumm import remote
 from ntsumm.config import Config
-from ntsumm.data.corpus import FORMAT, MANIFEST, TOKEN_TYPE, Corpus, is_prepared
+from ntsumm.data.corpus import FORMAT, MANIFEST, TOKEN_TYPE, Corpus, is_prepared, listed
 from ntsumm.data.lexicon import Lexicon, WordCounts
 from ntsumm.data.sources import Columns, Document, Source, open_source
 from ntsumm.data.workers import tokenized
@@ -47,9 +47,10 @@ def prepare(
 
 
 def source_digest(source: Source, columns: Columns) -> str:
-    """Changes with the data's contents, but not with where they are kept."""
+    """Changes with the data's contents and with which file is in which split, but not with their folder."""
     files = source.files()
-    return _digest(files, [columns, source.splits, None if files else source.name])
+    contents = _digest(files, [columns, source.splits, None if files else source.name])
+    return f"{contents} {[len(source.files(split)) for split in source.splits]}"
 
 
 def _digest(files: list[Path], notes: Any = None) -> str:
@@ -63,10 +64,12 @@ def _digest(files: list[Path], notes: Any = None) -> str:
 def prepared_from(folder: Path, digest: str) -> Corpus | None:
     """The corpus in a folder, if it was prepared from the data with this `source_digest`."""
     corpus = Corpus(folder) if is_prepared(folder) else None
-    return corpus if corpus and corpus.manifest["source_digest"] == digest else None
+    # A manifest may hold the first part of the digest alone.
+    return corpus if corpus and digest.startswith(corpus.manifest["source_digest"]) else None
 
 
 def write_corpus(source: Source, digest: str, out: Path) -> Corpus:
+    """Prepare a source in a new or empty folder. `digest` is its `source_digest`."""
     require_vacant(out)
     if source.splits and "train" not in source.splits:
         raise UserError(f"{source.name} has no train split, only {' and '.join(source.splits)}")
@@ -113,10 +116,9 @@ class _Writer:
         if carved:
             is_validation = self._carve(lowest, keys)
         if is_validation.all():
-            why = ", ".join(f"{count:,} {reason}" for reason, count in self.dropped.items())
             raise UserError(
                 f"{self.source.name} has too few pairs: one article for training and one for validation "
-                f"are the least (dropped: {why or 'none'})"
+                f"are the least (dropped: {listed(self.dropped)})"
             )
         self._number_words(is_validation)
         pairs = {"train": int((~is_validation).sum()), "validation": int(is_validation.sum())}
@@ -188,9 +190,8 @@ class _Writer:
         for pair, held_out in enumerate(is_validation):
             start, middle, end = offsets[2 * pair : 2 * pair + 3].tolist()
             self.tokens.seek(start * TOKEN_TYPE.itemsize)
-            forms = np.frombuffer(self.tokens.read((end - start) * TOKEN_TYPE.itemsize), np.intc).astype(
-                np.intp
-            )
+            stored = self.tokens.read((end - start) * TOKEN_TYPE.itemsize)
+            forms = np.frombuffer(stored, np.intc).astype(np.intp)  # Indexing would convert it each time.
             if not held_out:
                 counts.add(forms, middle - start)
             self.tokens.seek(start * TOKEN_TYPE.itemsize)

@@ -1,6 +1,7 @@
 """Text to tokens and sentences, in any script, such that raw and pre-tokenized text give the same tokens."""
 
 import functools
+import itertools
 import unicodedata
 from typing import NamedTuple
 
@@ -77,11 +78,8 @@ def normalize(form: str) -> str:
 
 def tokenize(text: str, limit: int | None = None) -> list[Token]:
     """The first `limit` tokens, with their offsets in `text`."""
-    matches = TOKEN.finditer(text)
-    return [
-        Token(normalize(match[0]), *match.span())
-        for _, match in zip(range(len(text) if limit is None else limit), matches, strict=False)
-    ]
+    matches = itertools.islice(TOKEN.finditer(text), limit)
+    return [Token(normalize(match[0]), *match.span()) for match in matches]
 
 
 def sentence_starts(tokens: list[Token]) -> list[int]:

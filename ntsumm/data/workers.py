@@ -61,6 +61,7 @@ def tokenized(documents: Iterable[Document], lexicon: Lexicon) -> Iterator[tuple
         yield from ((document, list(map(lexicon.encode, _texts(document)))) for document in block)
     if (first := next(blocks, None)) is None:
         return
+    # For each worker, the number in `lexicon` of each of its own forms.
     ours_of: dict[uuid.UUID, np.ndarray] = collections.defaultdict(lambda: np.zeros(0, np.intc))
 
     def collect(block: list[Document], future: Any) -> Iterator[tuple[Document, list[np.ndarray]]]:
@@ -74,9 +75,8 @@ def tokenized(documents: Iterable[Document], lexicon: Lexicon) -> Iterator[tuple
     with loky.ProcessPoolExecutor(count, timeout=30) as pool:
         waiting: collections.deque[tuple[list[Document], Any]] = collections.deque()
         for block in itertools.chain([first], blocks):
-            waiting.append(
-                (block, pool.submit(_work, [text for document in block for text in _texts(document)]))
-            )
+            texts = [text for document in block for text in _texts(document)]
+            waiting.append((block, pool.submit(_work, texts)))
             if len(waiting) > 2 * count:
                 yield from collect(*waiting.popleft())
         for pending in waiting:

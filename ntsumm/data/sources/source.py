@@ -40,9 +40,10 @@ class Source:
             raise UserError(f"{self.name} has no {split} split; it has {', '.join(self.splits) or 'none'}")
         return self._documents([split_called(split)], fields)
 
-    def files(self) -> list[Path]:
-        """Every file that reading touches."""
-        return [path for parts in self._parts.values() for part in parts for path in part.files]
+    def files(self, split: str | None = None) -> list[Path]:
+        """Every file that reading one of `splits`, or everything, touches."""
+        splits = list(self._parts) if split is None else [split]
+        return [path for name in splits for part in self._parts[name] for path in part.files]
 
     def _documents(self, splits: list[str | None], fields: Fields) -> Iterator[Document]:
         document = None
