@@ -57,6 +57,11 @@ def test_shards_numbered_after_the_extension(tmp_path):
     assert len(open_source(tmp_path).files()) == 2
 
 
+def test_runs_and_prepared_corpora_among_the_data_are_passed_over(tmp_path):
+    ours = ["corpus/ntsumm-corpus.json", "corpus/text/test.jsonl", "runs/a/.ntsumm", "runs/a/metrics.jsonl"]
+    assert open_source(fill(tmp_path, "train.jsonl", *ours)).files() == [tmp_path / "train.jsonl"]
+
+
 def test_link_back_up_the_tree(tmp_path):
     (fill(tmp_path, "a.jsonl") / "loop").symlink_to(tmp_path)
     assert articles(open_source(tmp_path)) == ["a.jsonl"]

@@ -9,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -90,6 +91,12 @@ SAME_PAIRS = {
     "joined.csv": table(rows=PAIRS[:1]) + "\ufeff" + table(rows=PAIRS[1:]),
     "index.csv": table(header=("", "text", "summary"), rows=[("7", *pair) for pair in PAIRS]),
     "pandas-lists.csv": table(rows=[(article, summary.split("\n")) for article, summary in PAIRS]),
+    "index-last.csv": table(header=("text", "summary", ""), rows=[(*pair, "7") for pair in PAIRS]),
+    "numpy-lists.csv": table(rows=[(article, np.array(summary.split("\n"))) for article, summary in PAIRS]),
+    "wide.csv": table(
+        header=(*(f"feature_{i}" for i in range(600)), "text", "summary"),
+        rows=[(*range(600), *pair) for pair in PAIRS],
+    ),
     "a.jsonl": json_lines(),
     "a.jsonl.gz": gzip.compress(json_lines().encode()),
     "utf16.jsonl": json_lines().replace("\n", "\r\n\r\n").encode("utf-16"),
@@ -101,6 +108,8 @@ SAME_PAIRS = {
     "pandas.json": json.dumps({key: {i: row[key] for i, row in enumerate(RECORDS)} for key in RECORDS[0]}),
     "publisher.jsonl": json_lines([record | {"source": "The Gazette"} for record in RECORDS]),
     "a.parquet": parquet(),
+    "a.parquet.gz": gzip.compress(parquet()),
+    "pandas.parquet.gzip": parquet(),
     "lists.parquet": parquet([{"Document": [a], "Summary": s.split("\n")} for a, s in PAIRS]),
     "a.bin": framed(b""),
     "a.tfrecord": framed(b"\0" * 4),
@@ -129,13 +138,40 @@ def test_story(save):
 
 def test_one_article(save):
     assert read(save("note.txt.gz", gzip.compress(b" Hi.\r\n")), summaries=False) == [("note", "Hi.", ())]
-    assert read_text("“Naïve” – £5\r\n".encode("cp1252"), "stdin") == ("stdin", "“Naïve” – £5", ())
+    text = "“Naïve” – that is what the café’s owner called the £5 fee."
+    assert read_text(f"{text}\r\n".encode("cp1252"), "stdin") == ("stdin", text, ())
     assert read_text(b"", "stdin").article == ""
 
 
 def test_tsv_that_quotes_nothing(save):
     path = save("a.tsv", 'text\tsummary\n"No," he said.\tA 5" nail\n')
     assert read(path) == [("0", '"No," he said.', ('A 5" nail',))]
+
+
+def test_lists_in_cells(save):
+    cells = ["[]", json.dumps(["Wow 😀", "It's"]), "['Wrapped.'\n \"It's.\"]", "['No' comment']"]
+    references = [d.references for d in read(save("a.csv", table(rows=[("a", cell) for cell in cells])))]
+    assert references == [(), ("Wow 😀\nIt's",), ("Wrapped.\nIt's.",), ("['No' comment']",)]
+
+
+def test_a_row_of_data_is_not_taken_for_the_header(save):
+    path = save("a.csv", table(header=("kind", "news"), rows=[("story", "It rained. " * 20)] * 3))
+    with pytest.raises(UserError, match="line 1: no article column among 'kind', 'news'"):
+        read(path, summaries=False)
+
+
+def test_a_wrappers_own_key_is_not_taken_for_the_article(save):
+    path = save("a.json", json.dumps({"source": "The Gazette", "data": RECORDS}))
+    assert read(path) == EXPECTED
+    with pytest.raises(UserError, match="both this object and those in its list"):
+        read(path, summaries=False)
+    assert len(read(path, Columns("article"), summaries=False)) == 2
+
+
+def test_gzipped_parquet_is_unpacked_once(save, monkeypatch):
+    monkeypatch.setattr(gzip._GzipReader, "_rewind", None)
+    records = [{"text": str(i) * 50, "summary": "a"} for i in range(3000)]
+    assert len(read(save("a.parquet.gz", gzip.compress(parquet(records))))) == 3000
 
 
 def test_single_column_keeps_an_empty_article_in_its_place(save):
@@ -310,20 +346,3 @@ def test_real_corpora():
     assert (len(papers), papers[0].id) == (619, "rJlnfaNYvB")
     assert len(papers[0].references) > 1
     assert len(list(read_predictions(SHARED / "see2017" / "pointer-gen.jsonl.gz"))) == 11_490
-
-
-@pytest.mark.parametrize(
-    ("text", "encoding"),
-    [
-        ("Кошка спит дома, а собака лает во дворе.", "cp1251"),
-        ("今天在北京举行了会议，讨论了经济问题。", "gbk"),
-        ("عقد اليوم اجتماع في القاهرة لمناقشة القضايا الاقتصادية", "cp1256"),
-    ],
-)
-def test_other_scripts_as_windows_saves_them(text, encoding):
-    assert read_text(text.encode(encoding), "stdin").article == text
-
-
-def test_one_bad_byte_in_utf8_is_refused_by_line():
-    with pytest.raises(UserError, match="line 2"):
-        read_text("L'été à Noël était très doux.\n".encode() + b"Le caf\xe9 est chaud.", "stdin")

@@ -16,9 +16,12 @@ from ntsumm.data.sources.streams import numbered_lines
 from ntsumm.errors import UserError
 
 _HEADER_SEARCH_LINES = 100
-_MAX_HEADER_CHARS = 4096
+_SNIFFED_CHARS = 4096
+_MAX_NAME_CHARS = 100
 # A cell such as `"No," she said`, which no writer that quotes its cells can produce.
 _OPENS_WITH_QUOTATION = re.compile(r'"(?:[^"]++|"")*+" *+[^ ]')
+_LITERAL = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
+_LIST = re.compile(rf"\[(?:(?:{_LITERAL}),?\s*+)*+\]")
 
 Lines = Iterator[tuple[int, str]]
 
@@ -26,7 +29,8 @@ Lines = Iterator[tuple[int, str]]
 def read_rows(path: Path, fields: Fields) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_DOCUMENT_CHARS))
     lines = numbered_lines(path)
-    header_place, header, delimiter = _find_header(lines, fields, path)
+    header_place, titles, delimiter = _find_header(lines, fields, path)
+    header = _names(titles)
     indices = {name: header.index(name) for name in match_columns(header, fields, header_place).values()}
     width = len(header)
     for number, line in lines:
@@ -37,30 +41,37 @@ def read_rows(path: Path, fields: Fields) -> Iterator[Row]:
         repeated_header = width > 1 and _names(cells) == header
         if blank or repeated_header:
             continue
-        if len(cells) < width or any(map(str.strip, cells[width:])):
+        # Past the last name there may be row numbers, but text there has slipped out of its cell.
+        unnamed = "".join(cells[width:]).strip()
+        if len(cells) < width or (unnamed and not (unnamed.isdigit() and len(cells) <= len(titles))):
+            count = "1 cell" if len(cells) == 1 else f"{len(cells)} cells"
             raise UserError(
-                f"{place}: {len(cells)} cells where the header has {width}; give every row all its cells, "
+                f"{place}: {count} where the header has {width}; give every row all its cells, "
                 f"and put text that holds {delimiter!r} or a line break in double quotes"
             )
         yield Row(place, {name: _list_or_text(cells[index]) for name, index in indices.items()})
 
 
 def _find_header(lines: Lines, fields: Fields, path: Path) -> tuple[str, list[str], str]:
-    """The place, names and delimiter of the first row that holds the wanted columns.
+    """The place, cells and delimiter of the first row that holds the wanted columns.
 
     Failing that it is the likeliest row, for the caller to say which column it lacks.
     """
-    seen = []
+    seen: list[tuple[str, list[str], str]] = []
     filled = ((number, line) for number, line in lines if line.strip())
     for number, line in itertools.islice(filled, _HEADER_SEARCH_LINES):
-        line = line[:_MAX_HEADER_CHARS]
         try:
-            delimiter = csv.Sniffer().sniff(line, ",;\t|").delimiter
+            delimiter = csv.Sniffer().sniff(line[:_SNIFFED_CHARS], ",;\t|").delimiter
         except csv.Error:  # a single column
             delimiter = "\t" if extension(path) == "tsv" else ","
-        names = _names(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
-        seen.append((f"{path}, line {number}", names, delimiter))
-        if holds_fields(names, fields):
+        reader = csv.reader([line[:MAX_DOCUMENT_CHARS]], delimiter=delimiter, skipinitialspace=True)
+        cells = [cell.strip() for cell in next(reader)]
+        # Under a row as wide, `7,story,It was a dark night…` is data, though `story` is a usual name.
+        holds_prose = any(len(cell) > _MAX_NAME_CHARS for cell in cells)
+        if holds_prose and any(len(_names(above)) >= len(_names(cells)) for _, above, _ in seen):
+            continue
+        seen.append((f"{path}, line {number}", cells, delimiter))
+        if holds_fields(cells, fields):
             return seen[-1]
     if not seen:
         raise UserError(f"{path}: the file is empty")
@@ -93,12 +104,11 @@ def _record(line: str, following: Lines, delimiter: str, width: int, place: str)
 
 
 def _list_or_text(cell: str) -> str | list[str]:
-    """Reads back a list of texts that pandas wrote into a cell as `['One.', 'Two.']`."""
-    if not (cell.startswith(("['", '["')) and cell.endswith(("']", '"]'))):
+    """Reads back a list of texts that pandas wrote into a cell: `['A.', 'B.']`, or NumPy's `['A.' 'B.']`."""
+    if not _LIST.fullmatch(cell):
         return cell
     try:
         with warnings.catch_warnings(action="ignore"):  # about stray backslashes
-            items = ast.literal_eval(cell)
-    except (ValueError, SyntaxError, TypeError, RecursionError):
+            return list(map(ast.literal_eval, re.findall(_LITERAL, cell)))
+    except (ValueError, SyntaxError):
         return cell
-    return items if isinstance(items, list) and all(isinstance(item, str) for item in items) else cell

@@ -12,7 +12,6 @@ from ntsumm.data.sources.limits import MAX_DOCUMENT_CHARS, too_long
 from ntsumm.errors import UserError
 
 _SENTENCE_TAG = re.compile(r"</?[st]>")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Document(NamedTuple):
@@ -41,6 +40,7 @@ def with_columns(rows: Iterable[Row], fields: Fields) -> Iterator[tuple[Row, dic
 
 
 def to_documents(rows: Iterable[Row], fields: Fields, columns: Columns) -> Iterator[Document]:
+    """One document for each row. A row without an id goes by its position, from 0."""
     for position, (row, matched) in enumerate(with_columns(rows, fields)):
         references: tuple[str, ...] = ()
         if "summary" in matched:
@@ -69,8 +69,10 @@ def row_text(row: Row, column: str) -> str:
 def _references(row: Row, column: str, alternatives: bool) -> tuple[str, ...]:
     value = row.values[column]
     # Lists within a list can only be references that are each cut into sentences.
-    several = isinstance(value, list) and (alternatives or any(isinstance(item, list) for item in value))
-    choices = value if isinstance(value, list) and several else [value]
+    if isinstance(value, list) and (alternatives or any(isinstance(item, list) for item in value)):
+        choices = value
+    else:
+        choices = [value]
     texts = (_tidy_lines(_text(choice, row.place, column).split("\n")) for choice in choices)
     return tuple(filter(None, texts))
 
@@ -106,12 +108,8 @@ def _clean(text: str) -> str:
 
 
 def _without_surrogates(text: str) -> str:
-    """JSON can escape half an emoji, which could never be written out again."""
-    try:
-        text.encode()  # many times faster than searching
-    except UnicodeEncodeError:
-        return _SURROGATE.sub("\ufffd", text)
-    return text
+    """Escapes can leave an emoji in halves, which could never be written out. A lone half becomes U+FFFD."""
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
 
 
 def _tidy_lines(lines: Iterable[str]) -> str:

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ntsumm.data.sources.formats import file_part, holds_one_document
-from ntsumm.data.sources.names import extension, natural_order, splits_named_in, stem
+from ntsumm.data.sources.names import VERSION, extension, natural_order, splits_named_in, stem
 from ntsumm.data.sources.parallel import is_source_side, target_files
 from ntsumm.data.sources.source import Part, Parts
 from ntsumm.errors import UserError
+from ntsumm.storage import CLAIM, MANIFESTS
 
 _NOT_DATA = re.compile(
     r"""
@@ -22,10 +23,10 @@ _NOT_DATA = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
-_VERSION = re.compile(r"\d+\.\d+\.\d+")
 
 
 def folder_parts(folder: Path) -> Parts:
+    """The data files in a folder and those below it, by split and in natural order."""
     paths = sorted(_data_files(folder, frozenset()), key=natural_order)
     targets = {target for path in paths if is_source_side(path) for target in target_files(path)}
     paths = [path for path in paths if path not in targets]
@@ -46,11 +47,14 @@ def folder_parts(folder: Path) -> Parts:
 def _data_files(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
     if folder.resolve() in ancestors:  # a link back up the tree
         return
+    # As after `train --data . --run runs/first`, which must find the same data when it resumes.
+    if ancestors and ((folder / CLAIM).exists() or any(folder.glob(MANIFESTS))):
+        return
     with os.scandir(folder) as listing:
         entries = [entry for entry in listing if not _NOT_DATA.fullmatch(entry.name)]
     subfolders = sorted(entry.name for entry in entries if entry.is_dir())
     files = [folder / entry.name for entry in entries if not entry.is_dir()]
-    versions = list(filter(_VERSION.fullmatch, subfolders))
+    versions = list(filter(VERSION.fullmatch, subfolders))
     if len(versions) > 1:
         raise UserError(f"{folder}: holds the versions {', '.join(versions)}; give the folder of one")
     # See's script leaves every pair both in train.bin and in chunked/train_000.bin.

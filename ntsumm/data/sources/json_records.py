@@ -125,26 +125,32 @@ def _row(place: str, value: object) -> Row:
 
 
 def _unwrap(whole: Row, fields: Fields) -> list[Row]:
-    """The records in a file that is a single object: a table in one of the usual shapes, or just one."""
-    values: list[Any] = list(whole.values.values())
-    all_objects = all(isinstance(value, dict) for value in values)
-    records: list[Any]
-    if not holds_fields(list(whole.values), fields):
-        tables = [value for value in values if isinstance(value, list) and value and type(value[0]) is dict]
-        if len(tables) == 1:  # {"data": [record, ...]}
-            records = tables[0]
-        elif values and all_objects and holds_fields(list(values[0]), fields):  # {id: record, ...}
-            records = [{"id": key} | record for key, record in zip(whole.values, values, strict=True)]
-        else:
-            return [whole]
-    elif all_objects:  # pandas' default, {column: {index: value, ...}, ...}
-        indices = dict.fromkeys(index for column in values for index in column)
-        records = [dict(zip(whole.values, [c.get(index) for c in values], strict=True)) for index in indices]
-    elif all(isinstance(value, list) and len(value) == len(values[0]) > 1 for value in values):
-        raise UserError(
-            f"{whole.place}: these lists could be columns of documents or the sentences of one; "
-            "write an array with one object for each document"
-        )
-    else:
+    """The rows of a file that is a single object: a table in one of the usual shapes, or just one record."""
+    records = _table_in(whole, fields)
+    if records is None:
         return [whole]
     return [_row(f"{whole.place}, record {number}", record) for number, record in enumerate(records, 1)]
+
+
+def _table_in(whole: Row, fields: Fields) -> list[Any] | None:
+    keys = list(whole.values)
+    values: list[Any] = list(whole.values.values())
+    all_objects = bool(values) and all(isinstance(value, dict) for value in values)
+    tables = [value for value in values if isinstance(value, list) and value and isinstance(value[0], dict)]
+    if not holds_fields(keys, fields):
+        if len(tables) == 1:  # {"data": [record, ...]}
+            return tables[0]
+        if all_objects and holds_fields(list(values[0]), fields):  # {id: record, ...}
+            return [{"id": key} | record for key, record in zip(keys, values, strict=True)]
+        return None
+    if all_objects:  # pandas' default, {column: {index: value, ...}, ...}
+        rows = dict.fromkeys(row for column in values for row in column)
+        return [{key: column.get(row) for key, column in zip(keys, values, strict=True)} for row in rows]
+    if all(isinstance(value, list) and len(value) == len(values[0]) > 1 for value in values):
+        doubt = "these lists could be columns of documents or the sentences of one"
+    elif any(holds_fields(list(table[0]), fields) for table in tables):
+        # {"source": "Reuters", "data": [record, ...]}
+        doubt = "both this object and those in its list could be the documents"
+    else:
+        return None
+    raise UserError(f"{whole.place}: {doubt}; write an array with one object for each document")

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 SPLITS = ("train", "validation", "test")
+VERSION = re.compile(r"\d+\.\d+\.\d+")
 
 _SPLIT_OF_WORD = {
     "train": "train",
@@ -16,7 +17,7 @@ _SPLIT_OF_WORD = {
     "testing": "test",
 }
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_ENDING = re.compile(r"(?:\.(\w+)(-\d+-of-\d+)?)?(?:\.gz)?$", re.IGNORECASE)
+_ENDING = re.compile(r"(?:\.(\w+)(-\d+-of-\d+)?)?(?:\.gz(?:ip)?)?$", re.IGNORECASE)
 
 
 def extension(path: Path) -> str:

@@ -1,5 +1,10 @@
 """Parquet tables, a few rows at a time and only the wanted columns."""
 
+import contextlib
+import gzip
+import io
+import shutil
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,11 +19,23 @@ _BATCH_ROWS = 256
 _BUFFER_BYTES = 1 << 20
 
 
+@contextlib.contextmanager
+def _seekable(path: Path) -> Iterator[io.BufferedIOBase]:
+    """A reader goes back and forth between columns, and gzip would start from the beginning each time."""
+    with open_bytes(path) as stream:
+        if not isinstance(stream, gzip.GzipFile):
+            yield stream
+            return
+        with tempfile.TemporaryFile() as unpacked:
+            shutil.copyfileobj(stream, unpacked)
+            yield unpacked
+
+
 def read_rows(path: Path, fields: Fields) -> Iterator[Row]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    with open_bytes(path) as stream:
+    with _seekable(path) as stream:
         try:
             table = pq.ParquetFile(stream, buffer_size=_BUFFER_BYTES, pre_buffer=False)
             schema = table.schema_arrow

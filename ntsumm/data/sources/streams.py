@@ -4,24 +4,16 @@ import codecs
 import contextlib
 import gzip
 import io
-import logging
-import re
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import chardet
-
+from ntsumm.data.sources.encoding import encoding_of
 from ntsumm.data.sources.limits import MAX_DOCUMENT_CHARS, MAX_RECORD_SIZE, too_long
 from ntsumm.errors import UserError
 
 _BLOCK_BYTES = 1 << 18
 _GZIP_START = b"\x1f\x8b\x08"
-_UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-32"]
-# With more candidates, French in Windows-1252 is taken for Central European text.
-_LEGACY = ["cp1252", "cp1251", "cp1256", "gb18030"]
-
-_log = logging.getLogger(__name__)
 
 
 @contextlib.contextmanager
@@ -47,6 +39,7 @@ def first_line(error: BaseException) -> str:
 
 
 def text_blocks(path: Path) -> Iterator[str]:
+    """`decode_blocks` of a file."""
     with open_bytes(path) as stream:
         yield from decode_blocks(stream, str(path))
 
@@ -59,7 +52,7 @@ def decode_blocks(stream: io.BufferedIOBase, name: str) -> Iterator[str]:
         block = _read_block(stream)
         # ASCII says nothing about the encoding, so the choice waits for the first block that does.
         if decoder is None and not block.isascii():
-            decoder = codecs.getincrementaldecoder(_encoding(block, name))()
+            decoder = codecs.getincrementaldecoder(encoding_of(block, name, line))()
         try:
             text = decoder.decode(block, final=not block) if decoder else block.decode("ascii")
         except UnicodeDecodeError as error:
@@ -85,19 +78,6 @@ def _read_block(stream: io.BufferedIOBase) -> bytes:
     while block and block[-1] >= 0x80 and len(block) < MAX_RECORD_SIZE and (more := stream.read(4)):
         block += more
     return bytes(block)
-
-
-def _encoding(block: bytes, name: str) -> str:
-    found = chardet.detect(block, max_bytes=len(block), include_encodings=_UNICODE + _LEGACY)["encoding"]
-    if found is None:
-        raise UserError(f"{name}: not text in a known encoding; save it as UTF-8")
-    if found == "Windows-1252" and re.search(rb"[\xc2\xc3][\x80-\xbf]|\xe2\x80", block):
-        return (
-            "utf-8"  # Damaged, then. Decoding will name the line, where Windows-1252 would garble them all.
-        )
-    if not found.lower().startswith("utf"):
-        _log.warning("%s is not UTF-8; reading it as %s", name, found)
-    return found
 
 
 def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:

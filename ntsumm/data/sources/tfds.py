@@ -1,7 +1,6 @@
 """Prepared TensorFlow Datasets. Their files are read directly, which needs no builder and no TensorFlow."""
 
 import json
-import logging
 import os
 import re
 from pathlib import Path
@@ -9,17 +8,15 @@ from typing import Any
 
 from ntsumm.data.sources.columns import Columns, split_list_suffix
 from ntsumm.data.sources.formats import file_part
-from ntsumm.data.sources.names import natural_order, split_called
+from ntsumm.data.sources.names import VERSION, natural_order, split_called
 from ntsumm.data.sources.source import Part, Source
 from ntsumm.data.sources.streams import first_line
 from ntsumm.data.sources.tfds_preparation import prepare
 from ntsumm.errors import UserError
+from ntsumm.progress import say
 
 _INFO = "dataset_info.json"
 _NAME = re.compile(r"(?P<dataset>\w+)(?:/(?P<config>\w[\w.+-]*))?(?::(?P<version>[\d*]+\.[\d*]+\.[\d*]+))?")
-_VERSION = re.compile(r"\d+\.\d+\.\d+")
-
-_log = logging.getLogger(__name__)
 
 
 def is_prepared(folder: Path) -> bool:
@@ -36,7 +33,7 @@ def prepared_folder(name: str) -> Path:
     version = parsed["version"] or "*"
     for config in [parsed["config"]] if parsed["config"] else ["", _default_config(root)]:
         found = [info.parent for info in (root / config).glob(f"{version}/{_INFO}")]
-        if versions := [folder for folder in found if _VERSION.fullmatch(folder.name)]:
+        if versions := [folder for folder in found if VERSION.fullmatch(folder.name)]:
             return max(versions, key=natural_order)
     return prepare(name, data_dir)
 
@@ -56,6 +53,7 @@ def _default_config(root: Path) -> str:
 
 
 def open_folder(name: str, folder: Path, columns: Columns) -> Source:
+    """The source in a prepared version's folder. `name` stands for it in messages."""
     info = _read_json(folder / _INFO)
     parts: dict[str | None, list[Part]] = {}
     try:
@@ -67,7 +65,7 @@ def open_folder(name: str, folder: Path, columns: Columns) -> Source:
     except (KeyError, TypeError, AttributeError) as error:
         raise UserError(f"{folder / _INFO}: not a TFDS description ({first_line(error)})") from None
     if others and len(parts) > 1:
-        _log.warning("%s: %s is in none of train, validation and test", name, ", ".join(others))
+        say(f"{name}: {', '.join(others)} is in none of train, validation and test")
     return Source(name, parts, columns)
 
 
