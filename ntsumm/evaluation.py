@@ -32,11 +32,12 @@ def lead_count(documents: Sequence[Document]) -> int:
 
 
 def scores(summaries: Sequence[str], documents: Sequence[Document]) -> np.ndarray:
-    """NxM: F1 × 100."""
+    """NxM: each summary's F1 × 100 against its document's best reference."""
     return 100 * np.array([rouge(s, d.references) for s, d in zip(summaries, documents, strict=True)])
 
 
 def by_metric(values_M: np.ndarray) -> dict[str, Any]:
+    """The M values, or M rows, under their metrics' names."""
     return dict(zip(METRICS, values_M.tolist(), strict=True))
 
 
@@ -48,7 +49,7 @@ def intervals(scores_NxM: np.ndarray, seed: int) -> np.ndarray:
 
 
 def p_values(differences_NxM: np.ndarray, seed: int) -> np.ndarray:
-    """A two-sided paired permutation test: swap the two systems' summaries of each article at random."""
+    """M: a two-sided paired permutation test, which swaps the two systems' summaries at random."""
     random, N = np.random.default_rng(seed), len(differences_NxM)
     swapped = np.array([(2.0 * random.integers(2, size=N) - 1) @ differences_NxM for _ in range(RESAMPLES)])
     as_large = np.abs(swapped) >= np.abs(differences_NxM.sum(0)) - 1e-9
@@ -59,16 +60,20 @@ def _ngrams(text: list[str], n: int) -> list[tuple[str, ...]]:
     return list(zip(*(text[i:] for i in range(n)), strict=False))
 
 
+def _mean_words(texts: Sequence[str]) -> float:
+    return float(np.mean([len(words(text)) for text in texts]))
+
+
 def style(summaries: Sequence[str], documents: Sequence[Document]) -> dict[str, float]:
     """Mean length in words; percent of trigrams that repeat, and of n-grams that the article lacks."""
     total, novel, repeated = np.zeros(3), np.zeros(3), 0
     for summary, document in zip(summaries, documents, strict=True):
         written, article = words(summary), f" {' '.join(words(document.article))} "
-        for n in (1, 2, 3):
-            ngrams = _ngrams(written, n)
-            total[n - 1] += len(ngrams)
-            novel[n - 1] += sum(f" {' '.join(ngram)} " not in article for ngram in ngrams)
-        repeated += len(ngrams) - len(set(ngrams))
+        unigrams, bigrams, trigrams = (_ngrams(written, n) for n in (1, 2, 3))
+        for i, ngrams in enumerate((unigrams, bigrams, trigrams)):
+            total[i] += len(ngrams)
+            novel[i] += sum(f" {' '.join(ngram)} " not in article for ngram in ngrams)
+        repeated += len(trigrams) - len(set(trigrams))
     percent = 100 / np.maximum(total, 1)
     return {
         "words": float(total[0] / len(summaries)),
@@ -87,18 +92,16 @@ def report(
 
     def measure(name: str, summaries: Sequence[str]) -> tuple[np.ndarray, dict[str, Any]]:
         scores_NxM = scores(summaries, documents)
-        bounds = by_metric(intervals(scores_NxM, seed))
-        length = float(np.mean([len(words(summary)) for summary in summaries]))
         return scores_NxM, {
             "system": name,
             **by_metric(scores_NxM.mean(0)),
-            "intervals": bounds,
-            "words": length,
+            "intervals": by_metric(intervals(scores_NxM, seed)),
+            "words": _mean_words(summaries),
         }
 
     ours_NxM, result = measure(*system)
     result |= {"count": len(documents), **style(system[1], documents)}
-    result["reference_words"] = float(np.mean([len(words(document.references[0])) for document in documents]))
+    result["reference_words"] = _mean_words([document.references[0] for document in documents])
     count = lead_count(documents)
     result["lead"] = measure(f"lead{count}", [lead(document.article, count) for document in documents])[1]
     if other is not None:
@@ -120,9 +123,8 @@ def table(result: dict[str, Any]) -> str:
 
     other = result.get("against")
     rows = [["", "ROUGE-1", "ROUGE-2", "ROUGE-L", "ROUGE-Lsum", "words"]]
-    for system in filter(
-        None, (result, result["lead"]["system"] != result["system"] and result["lead"], other)
-    ):
+    systems = [result] if result["system"] == result["lead"]["system"] else [result, result["lead"]]
+    for system in [*systems, other] if other else systems:
         rows.append([system["system"], *cells(system, system["intervals"]), f"{system['words']:.1f}"])
     if other:
         rows.append(["difference", *cells(other["difference"], other["difference_intervals"], "+"), ""])
