@@ -23,6 +23,7 @@ import filelock
 import numpy as np
 
 from ntsumm import remote
+from ntsumm.bundled import SHIPPED_FOLDER, is_shipped
 from ntsumm.checkpoints import Checkpoints
 from ntsumm.config import Config, freeze
 from ntsumm.data.vocab import Vocabulary
@@ -46,7 +47,10 @@ class Run:
     own_reward: bool
 
     @staticmethod
-    def open(folder: Location) -> "Run":
+    def open(folder: Location | None) -> "Run":
+        """None, or the word "shipped", opens the model that comes with the package."""
+        if folder is None or is_shipped(folder):
+            folder = SHIPPED_FOLDER
         folder = Path(remote.fetch(folder, leave=("corpus/", "tensorboard/")))
         if not is_run(folder):
             cause = f"it has no {MANIFEST}" if folder.exists() else "it does not exist"

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ntsumm import evaluation, remote
+from ntsumm.bundled import SHIPPED, is_shipped
 from ntsumm.data.corpus import open_texts
 from ntsumm.data.sources import Columns, Document, read_predictions
 from ntsumm.errors import UserError
@@ -32,10 +33,11 @@ def evaluate(
 ) -> dict[str, Any]:
     """Score one of `run`, `baseline` ("lead3") and `predictions` on a split of `data`, by default test.
 
-    `against` is a second system of any of the three kinds, for a paired test. `checkpoint` and `settings`
-    are as in `load`. The result has `rouge1`, `rouge2`, `rougeL`, `rougeLsum` (F1 × 100), `count` and more.
+    With none of them, that is the shipped model. `against` is a second system of any of the three kinds, for
+    a paired test. `checkpoint` and `settings` are as in `load`. The result has `rouge1`, `rouge2`, `rougeL`,
+    `rougeLsum` (F1 × 100), `count` and more.
     """
-    if sum(system is not None for system in (run, baseline, predictions)) != 1:
+    if sum(system is not None for system in (run, baseline, predictions)) > 1:
         raise UserError("give one system to score: --run, --baseline or --predictions")
     if seed < 0:
         raise UserError(f"the seed must be at least 0, not {seed}")
@@ -51,26 +53,32 @@ def evaluate(
     if len(scored) < len(documents):
         say(f"{len(documents) - len(scored):,} articles have no reference, and are not scored")
 
-    def system(kind: str, name: Location) -> tuple[str, list[str]]:
+    def system(kind: str, name: Location | None) -> tuple[str, list[str]]:
         if kind == "run":
             summaries = _from_run(name, documents, checkpoint, settings)
         else:
             summaries = (_from_baseline if kind == "baseline" else _from_file)(str(name), documents)
-        return str(name), [summaries[i] for i in scored]
+        return str(name or SHIPPED), [summaries[i] for i in scored]
 
     other = None
     if against is not None:
         against = remote.fetch(against, leave=("corpus/",))
-        is_baseline = _LEAD.fullmatch(str(against))
-        other = system("baseline" if is_baseline else "run" if Path(against).is_dir() else "file", against)
+        other = system(_kind_of(against), against)
     given = {"run": run, "baseline": baseline, "file": predictions}
-    ours = next(system(kind, name) for kind, name in given.items() if name is not None)
+    kind = next((kind for kind, name in given.items() if name is not None), "run")
+    ours = system(kind, given[kind])
     result = evaluation.report([documents[i] for i in scored], ours, other, seed)
     return result | {"split": split, "without_reference": len(documents) - len(scored)}
 
 
+def _kind_of(system: Location) -> str:
+    if _LEAD.fullmatch(str(system)):
+        return "baseline"
+    return "run" if is_shipped(system) or Path(system).is_dir() else "file"
+
+
 def _from_run(
-    run: Location, documents: list[Document], checkpoint: str, settings: Mapping[str, Any] | None
+    run: Location | None, documents: list[Document], checkpoint: str, settings: Mapping[str, Any] | None
 ) -> list[str]:
     from ntsumm.summarizer import load  # Only a run needs JAX.
 

@@ -6,11 +6,12 @@ Only the leading process changes the folder. The others come after it, and find 
 import dataclasses
 import shutil
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 
 from ntsumm import parallel, remote
+from ntsumm.bundled import is_shipped
 from ntsumm.checkpoints import Progress, by_path, shaped_like
 from ntsumm.config import Config, flatten
 from ntsumm.data.corpus import Corpus, describe, is_prepared
@@ -76,9 +77,11 @@ def open_run(
 
 
 def _origin(init_from: Location | None) -> str | None:
+    """A name for the parent that holds from any working folder, and wherever the package is installed."""
     if init_from is None:
         return None
-    return str(init_from if remote.is_remote(init_from) else Path(init_from).resolve())
+    is_local = not (is_shipped(init_from) or remote.is_remote(init_from))
+    return str(Path(init_from).resolve() if is_local else init_from)
 
 
 def find_data(data: Location | None, columns: Columns, folder: Path) -> Corpus | Source:
@@ -134,8 +137,7 @@ def _inherit(params: Params, parent: Run) -> Params:
     if "embedding" not in loaded:
         raise UserError(
             f"{parent.folder} has other sizes (model.embedding_size {parent.config.model.embedding_size}), "
-            "so its "
-            f"weights do not fit; train with the preset and model settings that it had"
+            "so its weights do not fit; train with the preset and model settings that it had"
         )
     for title, names in (
         ("loaded", loaded),
@@ -177,10 +179,19 @@ def _check_unchanged(saved: Run, config: Config, step: int) -> None:
     if not saved.config.rl.steps and config.rl.steps and step > config.train.steps:
         raise UserError(f"{saved.folder} is past train.steps; raise that to {step} to add an RL stage")
     for name, value in now.items():
-        longer = name in ("train.steps", "rl.steps") and value > before[name]
-        still_open = not rl_has_begun and (name.startswith("rl.") or (name == "train.steps" and longer))
-        if value != before[name] and not (name in HARMLESS or still_open or (name == "rl.steps" and longer)):
+        if value != before[name] and not _may_change(name, before[name], value, rl_has_begun):
             raise UserError(
                 f"{saved.folder} was trained with {name}={before[name]}, not {value}; "
                 f"keep that, or give a new --run with --init-from {saved.folder}"
             )
+
+
+def _may_change(name: str, before: Any, now: Any, rl_has_begun: bool) -> bool:
+    """A stage is open to any change until it begins, and may grow until the next one does."""
+    if name == "train.steps":
+        return now > before and not rl_has_begun
+    if name == "rl.steps":
+        return now > before or not rl_has_begun
+    if name.startswith("rl."):
+        return not rl_has_begun
+    return name in HARMLESS
