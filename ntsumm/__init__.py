@@ -11,13 +11,16 @@ if TYPE_CHECKING:
     from ntsumm.run import export
     from ntsumm.summarizer import Summarizer, load
     from ntsumm.systems import evaluate
+    from ntsumm.trace import Trace, compare
     from ntsumm.training.start import train
 
-__all__ = ["Summarizer", "UserError", "evaluate", "export", "load", "prepare", "train"]
+__all__ = ["Summarizer", "Trace", "UserError", "compare", "evaluate", "export", "load", "prepare", "train"]
 
 # Imported on first use, so that `ntsumm --help` and scoring a file do not wait for JAX.
 _HOMES = {
     "Summarizer": "summarizer",
+    "Trace": "trace",
+    "compare": "trace",
     "evaluate": "systems",
     "export": "run",
     "load": "summarizer",

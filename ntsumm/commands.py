@@ -5,17 +5,18 @@ import contextlib
 import itertools
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from json import dumps, loads
 from pathlib import Path
 from typing import IO, Any
 
 import ntsumm
-from ntsumm import remote
+from ntsumm import page, remote
+from ntsumm.bundled import SHIPPED
 from ntsumm.data.corpus import Corpus, describe, open_texts
-from ntsumm.data.sources import Columns, holds_one_document, read_text
+from ntsumm.data.sources import Columns, Document, Source, holds_one_document, read_text
 from ntsumm.errors import UserError
-from ntsumm.progress import counted
+from ntsumm.progress import counted, say
 from ntsumm.storage import staged
 
 EXAMPLES_SHOWN = 4
@@ -75,16 +76,9 @@ def summarize(
     columns = Columns(article_column, None, id_column)
     sources = [None if name == "-" else open_texts(name, columns) for name in files or ["-"]]
     if output is not None:
-        if remote.is_remote(output):
-            raise UserError("--output must be a local file")
-        _check_output(Path(output), [path for source in sources if source for path in source.files()])
+        _check_output(output, sources, "summaries", _is_summary)
     model = ntsumm.load(**model_options)
-    documents = itertools.chain.from_iterable(
-        source.read(split if source.splits else None, summaries=False)
-        if source
-        else [read_text(sys.stdin.buffer.read(), "stdin")]
-        for source in sources
-    )
+    documents = itertools.chain.from_iterable(_articles(source, split) for source in sources)
     to_read, to_label = itertools.tee(documents)
     summaries = counted(model.stream(document.article for document in to_read), "summarizing")
     if not _is_leader():
@@ -98,20 +92,67 @@ def summarize(
             print(dumps({"id": document.id, "summary": summary}, ensure_ascii=False), file=file)
 
 
-def _check_output(output: Path, inputs: list[Path]) -> None:
+def inspect(
+    file: str,
+    output: str,
+    runs: list[str | None] | None,
+    summary: str | None,
+    id_: str | None,
+    split: str | None,
+    article_column: str | None,
+    id_column: str | None,
+    **model_options: Any,
+) -> None:
+    _cache_compilations()
+    source = None if file == "-" else open_texts(file, Columns(article_column, None, id_column))
+    _check_output(output, [source], "a page of ntsumm inspect", page.is_first_line)
+    document = next((found for found in _articles(source, split) if id_ in (None, found.id)), None)
+    if document is None:
+        raise UserError(f"{file} has no article with the id {id_!r}")
+    given = None if summary is None else read_text(Path(remote.fetch(summary)).read_bytes(), summary).article
+    traces = {}
+    for run in runs or [None]:
+        model, name = ntsumm.load(run, **model_options), run or SHIPPED
+        traces[name] = model.trace(document.article)
+        if given is not None:
+            traces[f"{name}, given {summary}"] = model.trace(document.article, given)
+    if _is_leader():
+        with _opened(output) as opened:
+            opened.write(page.document(traces))
+        say(f"wrote {output}; open it in a browser")
+
+
+def _articles(source: Source | None, split: str | None) -> Iterator[Document]:
+    """Those of standard input, if there is no source."""
+    if source is None:
+        return iter([read_text(sys.stdin.buffer.read(), "stdin")])
+    return source.read(split if source.splits else None, summaries=False)
+
+
+def _check_output(
+    name: str, sources: list[Source | None], kind: str, is_first_line: Callable[[bytes], bool]
+) -> None:
     """Only earlier output may be replaced: a slip of the keyboard must not cost the user a corpus."""
+    if remote.is_remote(name):
+        raise UserError("--output must be a local file")
+    output = Path(name)
     if not output.is_file() or output.stat().st_size == 0:
         if output.is_dir():
             raise UserError(f"the output {output} is a folder; give a file")
         return
-    if any(output.samefile(path) for path in inputs):
+    if any(output.samefile(path) for source in sources if source for path in source.files()):
         raise UserError(f"the output {output} is also an input; give another file")
     with output.open("rb") as file:
-        first_line = file.readline(1 << 20)
+        if not is_first_line(file.readline(1 << 20)):
+            raise UserError(
+                f"the output {output} already holds something other than {kind}; give another file"
+            )
+
+
+def _is_summary(line: bytes) -> bool:
     with contextlib.suppress(ValueError, TypeError):
-        if list(loads(first_line)) == ["id", "summary"]:
-            return
-    raise UserError(f"the output {output} already holds something other than summaries; give another file")
+        return list(loads(line)) == ["id", "summary"]
+    return False
 
 
 @contextlib.contextmanager
@@ -133,7 +174,8 @@ def evaluate(json: bool, **options: Any) -> None:
 
     _cache_compilations()
     result = ntsumm.evaluate(**options)
-    if options["run"] is not None and not _is_leader():
+    ran_a_model = options["baseline"] is None and options["predictions"] is None
+    if ran_a_model and not _is_leader():
         return
     print(
         dumps(result)

@@ -12,16 +12,17 @@ from ntsumm import parallel
 from ntsumm.checkpoints import shaped_like
 from ntsumm.config import MAX_TARGET_LENGTH, Config, flatten, freeze
 from ntsumm.data.batches import Shape, encode_pairs
-from ntsumm.data.render import render
+from ntsumm.data.render import lay_out, render
 from ntsumm.data.text import Token, compose, tokenize, with_stops
 from ntsumm.data.vocab import Vocabulary
 from ntsumm.decoding import programs
 from ntsumm.errors import UserError
-from ntsumm.ids import END, PAD
+from ntsumm.ids import END, PAD, UNK
 from ntsumm.model.network import Params, bind, param_shapes
 from ntsumm.progress import say
 from ntsumm.run import Run
 from ntsumm.storage import Location
+from ntsumm.trace import Trace, end_token
 
 # Articles are sorted by length, and so held in memory, this many batches at a time.
 WINDOW = 16
@@ -48,12 +49,10 @@ class Article(NamedTuple):
 def load(
     run: Location | None = None, checkpoint: str = "best", settings: Mapping[str, Any] | None = None
 ) -> "Summarizer":
-    """A run's "best", "latest" or "before-rl" model.
+    """A run's "best", "latest" or "before-rl" model; without a run, the one that ships with the package.
 
     `settings` may change `decode.*`, `data.source_length` and `model.precision`.
     """
-    if run is None:
-        raise UserError("give a run folder (--run); `ntsumm train demo --run runs/demo` makes one")
     opened = Run.open(run)
     config = _for_inference(opened.config, settings or {})
     parallel.set_up(config.train.cpu_devices)
@@ -137,11 +136,27 @@ class Summarizer:
             raise UserError(f"there are {len(articles)} articles but {len(summaries)} summaries")
         if not all(article.tokens for article in articles):
             raise UserError("an empty article gives no summary a probability")
-        longest = max(map(len, summaries), default=0)
-        if longest >= MAX_TARGET_LENGTH:
-            raise UserError(f"a summary has {longest:,} tokens, and the limit is {MAX_TARGET_LENGTH - 1:,}")
-        rows = self.log_probs(articles, summaries, max(32, 2 ** longest.bit_length()))
+        rows = self.log_probs(articles, summaries, _target_length(summaries))
         return _like(article, [float(row.sum()) for row, _ in rows])
+
+    def trace(self, article: str, summary: str | None = None, theta: ArrayLike | None = None) -> Trace:
+        """What the model does at each token of `summary`, or else of the summary that it writes itself."""
+        if not (isinstance(article, str) and isinstance(summary, str | None)):
+            raise UserError("a trace takes one article and at most one summary, each a str")
+        (source,) = self.read(article)
+        if not source.tokens:
+            raise UserError("an empty article has no trace")
+        if summary is None:
+            search = programs.compiled(programs.search, self.config.model, self.config.decode)
+            (ids,) = self._run(search, [source], theta=theta)
+            words, ends = self._words(source, ids), END in ids
+            summary, tokens = lay_out(words, source.text, source.tokens, self.vocabulary.spelling, ends)
+        else:
+            summary, ends = with_stops(compose(summary)), True
+            tokens = tokenize(summary)
+        program = programs.compiled(programs.trace, self.config.model)
+        (insides,) = self._run(program, [source], [tokens], _target_length([tokens]), theta)
+        return self._traced(source, summary, tokens + [end_token(summary)] * ends, insides)
 
     def topics(self, text: str, count: int = 5, words: int = 10) -> Topics:
         """An article's θ, and the words that its `count` largest dimensions favour, given their signs."""
@@ -246,14 +261,55 @@ class Summarizer:
             length //= 2
         return length
 
+    def _word(self, article: Article, copy_id: int) -> str:
+        V = self.config.model.output_vocab_size
+        return self.vocabulary.words[copy_id] if copy_id < V else article.tokens[copy_id - V].word
+
+    def _words(self, article: Article, ids: np.ndarray) -> list[str]:
+        return [self._word(article, i) for i in ids.tolist() if i not in (PAD, END)]
+
     def _write(self, article: Article, ids: np.ndarray | None) -> str:
         if ids is None:
             return ""
-        V, known = self.config.model.output_vocab_size, self.vocabulary.words
-        words = [
-            known[i] if i < V else article.tokens[i - V].word for i in ids.tolist() if i not in (PAD, END)
-        ]
+        words = self._words(article, ids)
         return render(words, article.text, article.tokens, self.vocabulary.spelling, complete=END in ids)
+
+    def _traced(self, article: Article, summary: str, tokens: list[Token], row: programs.Insides) -> Trace:
+        """One row of the program's result, without its padding, and with words for ids."""
+        T, S = len(tokens), len(article.tokens)
+        runners_up = []
+        for t in range(T):
+            likeliest = zip(row.likeliest_BxTxR[t], row.likeliest_probabilities_BxTxR[t], strict=True)
+            others = [(i, p) for i, p in likeliest if i != row.targets_BxT[t] and p > 0]
+            runners_up.append([(self._word(article, i), float(p)) for i, p in others[: programs.RUNNERS_UP]])
+
+        def cut(array: np.ndarray | None, *shape: int) -> Any:
+            return None if array is None else array[tuple(map(slice, shape))]
+
+        return Trace(
+            article=article.text,
+            summary=summary,
+            article_tokens=article.tokens,
+            summary_tokens=tokens,
+            attention_TxS=cut(row.attention_BxTxS, T, S),
+            plain_attention_TxS=cut(row.plain_attention_BxTxS, T, S),
+            self_attention_TxT=cut(row.self_attention_BxTxT, T, T),
+            gate_T=cut(row.gate_BxT, T),
+            copied_T=cut(row.copied_BxT, T),
+            log_probs_T=cut(row.log_probs_BxT, T),
+            unknown_T=cut(row.targets_BxT, T) == UNK,
+            runners_up=runners_up,
+            selector_S=cut(row.selector_BxS, S),
+            theta_Z=row.theta_BxZ,
+        )
+
+
+def _target_length(summaries: Sequence[list[Token]]) -> int:
+    """Room for the longest and its end, in one of a few sizes."""
+    longest = max(map(len, summaries), default=0)
+    if longest >= MAX_TARGET_LENGTH:
+        raise UserError(f"a summary has {longest:,} tokens, and the limit is {MAX_TARGET_LENGTH - 1:,}")
+    return max(32, 2 ** longest.bit_length())
 
 
 def _texts(texts: str | Iterable[str]) -> Iterator[str]:

@@ -11,7 +11,9 @@ MAY_NOT_IMPORT = {
     "data": {"model", "decoding", "training", "summarizer", "run", "parallel"},
     "model": {"data", "decoding", "training", "summarizer", "run", "storage", "progress"},
     "decoding": {"data", "training", "summarizer", "run", "storage", "progress"},
-    "summarizer": {"training"},
+    "summarizer": {"training", "plots"},
+    "trace": {"model", "decoding", "training", "summarizer", "run", "plots"},
+    "page": {"model", "decoding", "training", "summarizer", "run", "plots"},
     "evaluation": {"model", "decoding", "training", "summarizer"},
 }
 

@@ -16,7 +16,14 @@ _FIRST_LETTER = regex.compile(r"^(\W*)(\p{Ll})(?!\p{Lu})")  # But "iPhone" stays
 def render(
     words: list[str], article: str, tokens: list[Token], spelling: Callable[[str], str], complete: bool = True
 ) -> str:
-    """One capitalized sentence a line.
+    """The text of `lay_out`."""
+    return lay_out(words, article, tokens, spelling, complete)[0]
+
+
+def lay_out(
+    words: list[str], article: str, tokens: list[Token], spelling: Callable[[str], str], complete: bool = True
+) -> tuple[str, list[Token]]:
+    """One capitalized sentence a line, and where each word stands in that text.
 
     `tokens` are the article's, and `spelling` gives the usual form of a word that it does not hold.
     A summary that is not `complete` was cut at the length limit, and loses its unfinished sentence.
@@ -47,11 +54,24 @@ def render(
         joins_right = opens or bool(_JOINS_RIGHT.match(word))
 
     starts = sentence_starts(written)
-    offsets = [written[start].start for start in starts]
-    lines = [text[start:end].strip() for start, end in zip(offsets, [*offsets[1:], len(text)], strict=False)]
-    if not complete and len(lines) > 1 and not STOPS.intersection(words[starts[-1] :]):
-        lines.pop()
-    return "\n".join(_FIRST_LETTER.sub(lambda match: match[1] + match[2].title(), line) for line in lines)
+    if not complete and len(starts) > 1 and not STOPS.intersection(words[starts[-1] :]):
+        written = written[: starts.pop()]
+    return _in_lines(text, written, set(starts))
+
+
+def _in_lines(running: str, tokens: list[Token], starts: set[int]) -> tuple[str, list[Token]]:
+    """Running text, with a new line and a capital for each sentence that `starts` at one of its tokens."""
+    text, placed, opening = "", [], False
+    for i, token in enumerate(tokens):
+        if i > 0:
+            text += "\n" if i in starts else running[tokens[i - 1].end : token.start]
+        form = running[token.start : token.end]
+        if opening or i in starts:
+            form = _FIRST_LETTER.sub(lambda match: match[1] + match[2].title(), form)
+            opening = not regex.search(r"\w", form)  # The capital waits for what follows a quote or bracket.
+        placed.append(Token(token.word, len(text), len(text) + len(form)))
+        text += form
+    return text, placed
 
 
 def _inside_sentence(form: str, word: str, article: str, tokens: list[Token], openers: set[int]) -> str:

@@ -1,7 +1,7 @@
 """The compiled programs of inference, from ids to ids, each split over all devices.
 
 Each is called with replicated weights and a `Request`, and is made once for its settings.
-Shapes: B articles, T target tokens, L most steps, Z topics.
+Shapes: B articles, T target tokens, S source tokens, L most steps, R likeliest words, Z topics.
 """
 
 import functools
@@ -9,7 +9,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
-from jax import Array
+import jax.numpy as jnp
+from jax import Array, lax
 
 from ntsumm import parallel
 from ntsumm.config import Decode, Model
@@ -20,12 +21,30 @@ from ntsumm.ids import PAD, Articles
 from ntsumm.model.network import Params, bind, matmul_precision, with_sharpness
 from ntsumm.model.topics import Posterior
 
+RUNNERS_UP = 4
+
 
 class Request(NamedTuple):
     articles: Articles
     theta_BxZ: Any = None
     targets_BxT: Any = None
     seeds_Bx2: Any = None  # The caller's seed and the row's place in the call.
+
+
+class Insides(NamedTuple):
+    """See `ntsumm.trace.Trace`. A part that the model does not have is None."""
+
+    targets_BxT: Any
+    log_probs_BxT: Any
+    gate_BxT: Any
+    copied_BxT: Any
+    attention_BxTxS: Any
+    plain_attention_BxTxS: Any
+    self_attention_BxTxT: Any
+    likeliest_BxTxR: Any
+    likeliest_probabilities_BxTxR: Any
+    selector_BxS: Any
+    theta_BxZ: Any
 
 
 def _limits(decode: Decode) -> tuple[int, Rules]:
@@ -62,6 +81,36 @@ def score(model: Model, params: Params, request: Request) -> tuple[Array, Array]
         request.targets_BxT[:, None],
     )
     return network.teacher_force(memory, targets).score(targets, targets != PAD)[1][:, 0], request.targets_BxT
+
+
+def trace(model: Model, params: Params, request: Request) -> Insides:
+    """All that happens on the way to `score`."""
+    network, targets_Bx1xT = bind(model, params), request.targets_BxT[:, None]
+    memory = network.encode(request.articles, theta_BxZ=request.theta_BxZ)
+    output, selector_logits_BxS = (
+        network.teacher_force(memory, targets_Bx1xT),
+        memory.source.selector_logits_BxS,
+    )
+    log_probs_BxT = output.score(targets_Bx1xT, targets_Bx1xT != PAD)[1][:, 0]
+    gate_logit_BxT, log_attention_BxTxS = output.gate_logit_BxKxT[:, 0], output.log_attention_BxKxTxS[:, 0]
+    # In logs, since a given word may be too unlikely for a float.
+    is_target_BxTxS = output.copy_ids_BxS[:, None] == request.targets_BxT[..., None]
+    log_attended_BxT = jax.nn.logsumexp(log_attention_BxTxS, -1, where=is_target_BxTxS)
+    # One more, since the target may be among them.
+    probabilities_BxTxR, likeliest_BxTxR = lax.top_k(output.probabilities()[:, 0], RUNNERS_UP + 1)
+    return Insides(
+        request.targets_BxT,
+        log_probs_BxT,
+        jax.nn.sigmoid(gate_logit_BxT),
+        jnp.exp(jax.nn.log_sigmoid(-gate_logit_BxT) + log_attended_BxT - log_probs_BxT).clip(max=1),
+        jnp.exp(log_attention_BxTxS),
+        jnp.exp(output.log_plain_attention_BxKxTxS[:, 0]) if model.temporal else None,
+        None if output.self_attention_BxKxTxL is None else output.self_attention_BxKxTxL[:, 0],
+        likeliest_BxTxR,
+        probabilities_BxTxR,
+        None if selector_logits_BxS is None else jax.nn.sigmoid(selector_logits_BxS),
+        memory.theta_BxZ if model.topics else None,
+    )
 
 
 def posterior(model: Model, params: Params, request: Request) -> Posterior | None:

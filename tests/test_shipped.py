@@ -1,0 +1,58 @@
+"""The model that comes with the package serves wherever no run is named."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import copy_task, write_jsonl
+
+import ntsumm
+from ntsumm.config import Config
+from ntsumm.data.sources import Columns
+from ntsumm.run import Run
+from ntsumm.training.opening import find_data, open_run
+
+ARTICLE = Path(__file__).parent.parent / "docs" / "article.txt"
+
+
+@pytest.fixture(scope="module")
+def summary():
+    return ntsumm.load().summarize(ARTICLE.read_text("utf-8"))
+
+
+def test_the_shipped_model_writes_a_short_summary_from_the_article(summary):
+    words, article = summary.lower().split(), ARTICLE.read_text("utf-8").lower()
+    assert 20 < len(words) < 120
+    assert np.mean([word.strip(".,") in article for word in words]) > 0.8
+
+
+def test_commands_without_a_run_use_the_shipped_model(summary, tmp_path, command, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert command("summarize", ARTICLE)[:2] == (0, f"{summary}\n")
+    pair = write_jsonl(tmp_path / "pair.jsonl", [{"article": ARTICLE.read_text("utf-8"), "summary": summary}])
+    result = json.loads(command("evaluate", "--data", pair, "--json")[1])
+    assert (result["system"], result["rouge2"]) == ("shipped", 100)
+    assert ntsumm.evaluate(pair, baseline="lead1", against="shipped")["against"]["rouge2"] == 100
+
+
+def test_a_folder_of_that_name_comes_before_the_shipped_model(trained, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ours = Run.open("shipped").vocabulary
+    with pytest.raises(ntsumm.UserError, match="does not exist"):
+        Run.open("./shipped")
+    ntsumm.export(trained, "shipped")
+    assert ntsumm.load("shipped").vocabulary == Run.open(trained).vocabulary != ours
+    assert ntsumm.load().vocabulary == ours
+
+
+def test_training_can_start_from_the_shipped_model(tmp_path, monkeypatch):
+    """Only the opening, since a step of this model is slow to compile."""
+    monkeypatch.chdir(tmp_path)
+    model, folder = ntsumm.load(), tmp_path / "run"
+    data = find_data(write_jsonl(tmp_path / "pairs.jsonl", copy_task(40, 1)), Columns(), folder)
+    # A run that has no checkpoint yet begins anew, from the origin that it recorded.
+    for init_from in ("shipped", None):
+        opened = open_run(folder, Config(model=model.config.model), data, Columns(), init_from, False)
+        assert (Run.open(folder).init_from, opened.run.vocabulary) == ("shipped", model.vocabulary)
+        np.testing.assert_array_equal(opened.state.params["embedding"], model.params["embedding"])
