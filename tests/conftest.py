@@ -1,5 +1,8 @@
+import contextlib
 import os
+import re
 import tempfile
+import threading
 from importlib.metadata import version
 
 # Set before JAX is imported. Tests compile many tiny programs and run each briefly.
@@ -35,6 +38,32 @@ def trained(tmp_path_factory, copy_data):
     run = tmp_path_factory.mktemp("runs") / "trained"
     ntsumm.train(tiny("fast", EVERYTHING, {"train.steps": 200, "rl.steps": 4}), copy_data, run)
     return run
+
+
+@pytest.fixture
+def terminal(monkeypatch):
+    """Opens a terminal of 80 columns as standard error. Afterwards, `shown()` is what was drawn on it."""
+    pty = pytest.importorskip("pty")
+
+    @contextlib.contextmanager
+    def opened(kind="xterm"):
+        (screen, device), drawn = pty.openpty(), bytearray()
+
+        def read():
+            with contextlib.suppress(OSError):  # Linux's way of saying that the other end has closed.
+                while chunk := os.read(screen, 4096):
+                    drawn.extend(chunk)
+
+        reader = threading.Thread(target=read, daemon=True)
+        reader.start()
+        monkeypatch.setenv("TERM", kind)
+        monkeypatch.setenv("COLUMNS", "80")
+        with open(device, "w", encoding="utf-8") as file, contextlib.redirect_stderr(file):
+            yield lambda: re.sub(r"\x1b\[[\d;?]*[a-zA-Z]", "", drawn.decode())
+        reader.join()
+        os.close(screen)
+
+    return opened
 
 
 @pytest.fixture
