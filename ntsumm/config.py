@@ -58,6 +58,11 @@ class Model:
     positions: int = setting(0, "Source positions with an embedding; later ones share the last.")
     match_features: bool = setting(False, "Tell attention which words continue or repeat the summary.")
     selector: bool = setting(False, "Predict which source words a summary holds, and tell attention.")
+    repetition: bool = setting(False, "Tell the encoder how often the article repeats each word and phrase.")
+    rereading_size: int = setting(0, "Width of a second reading, by sentences and mentions; 0 for none.")
+    stop_id: int = setting(0, "The word that ends a sentence in that reading; derived from the data.")
+    sentence_features: bool = setting(False, "x")
+    selective_read: bool = setting(False, "The decoder reads a copied word together with its encoder state.")
     dropout: float = setting(0.0, "Dropout on embeddings and on the output layer's input.", 0, 0.95)
     topics: int = setting(0, "Dimensions of θ (NeTSumm); 0 for no topic model.")
     document_size: int = setting(256, "Width of the maxout document vector.", 1)
@@ -128,6 +133,7 @@ class RL:
     rougeL: float = setting(0.0, "Weight of ROUGE-L, on the summary as one sequence.")
     rougeLsum: float = setting(1.0, "Weight of ROUGE-L, sentence by sentence.")
     splice_penalty: float = setting(0.0, "Reward lost per trigram in neither article nor reference.")
+    token_credit: float = setting(0.0, "Credit a token with what later ones earn, discounted by this a step; 0 gives each token the whole reward.", 0, 1)
     sharpness: float = setting(1.0, "Inverse temperature of the model from this stage on.", 0.01)
 
 

@@ -200,11 +200,12 @@ def _mark_stages(axes: Axes, stages_by_run: list[list[tuple[int, str]]]) -> None
         axes.annotate(
             name,
             (step, 1),
-            (3, 0),
+            (-2, 0),
             xycoords=("data", "axes fraction"),
             textcoords="offset points",
             color=colour,
             rotation=90,
+            ha="right",
             va="top",
             size=8,
         )

@@ -6,6 +6,7 @@ import numpy as np
 
 from ntsumm.config import MAX_TARGET_LENGTH, Config, freeze
 from ntsumm.data.corpus import Corpus
+from ntsumm.data.text import STOPS
 from ntsumm.data.vocab import Vocabulary
 
 # See et al.'s, which is also what the rule below gives on their corpus.
@@ -15,6 +16,7 @@ FEWEST_STEPS = 200
 
 
 def fit_to_data(config: Config, corpus: Corpus, vocabulary: Vocabulary) -> Config:
+    """Fill in the decoding lengths that are unset, and shrink the vocabulary and stages to the corpus."""
     lengths = corpus.summary_lengths[corpus.validation]
     min_length, max_length = config.decode.min_length, config.decode.max_length
     if max_length is None:
@@ -28,6 +30,8 @@ def fit_to_data(config: Config, corpus: Corpus, vocabulary: Vocabulary) -> Confi
         "decode.min_length": min_length,
         "decode.max_length": max_length,
     }
+    if config.model.rereading_size:
+        settings["model.stop_id"] = next((i for i, word in enumerate(vocabulary.words) if word in STOPS), 0)
     for name, stage in (("train", config.train), ("rl", config.rl)):
         if stage.epochs:
             steps = math.ceil(stage.epochs * len(corpus.train) / stage.batch_size)

@@ -14,7 +14,7 @@ from jax import Array, lax
 
 from ntsumm.config import Model
 from ntsumm.model import matching
-from ntsumm.model.layers import MASKED, linear
+from ntsumm.model.layers import MASKED, TUNE, linear
 
 SELECTOR_WEIGHT = 0.5
 
@@ -27,6 +27,8 @@ class Source(NamedTuple):
     real_BxS: Array
     copy_ids_BxS: Array
     selector_logits_BxS: Array | None
+    members_BxSxN: Array | None
+    echoes_BxSxE: Array | None
 
 
 class History(NamedTuple):
@@ -35,6 +37,12 @@ class History(NamedTuple):
     coverage_BxKxS: Array | None
     log_past_BxKxS: Array | None
     written: matching.Written | None
+
+
+def product(spec, a, b):
+    if "r" in TUNE:
+        return (a * b).sum(-1)
+    return a @ b
 
 
 def _hidden(keys_BxSxA: Array, query_BxKxA: Array, coverage: tuple | None) -> Array:
@@ -47,7 +55,7 @@ def _hidden(keys_BxSxA: Array, query_BxKxA: Array, coverage: tuple | None) -> Ar
 
 @jax.custom_vjp
 def _additive_step(keys_BxSxA: Array, query_BxKxA: Array, v_A: Array, coverage: tuple | None) -> Array:
-    return _hidden(keys_BxSxA, query_BxKxA, coverage) @ v_A
+    return product("bksa,a->bks", _hidden(keys_BxSxA, query_BxKxA, coverage), v_A)
 
 
 def _additive_gradient(inputs: tuple, d_scores_BxKxS: Array) -> tuple:
@@ -55,6 +63,13 @@ def _additive_gradient(inputs: tuple, d_scores_BxKxS: Array) -> tuple:
     keys_BxSxA, query_BxKxA, v_A, coverage = inputs
     hidden_BxKxSxA = _hidden(keys_BxSxA, query_BxKxA, coverage)
     slope_BxKxSxA = 1 - hidden_BxKxSxA**2
+    if "r" in TUNE:
+        d_inner = d_scores_BxKxS[..., None] * slope_BxKxSxA * v_A
+        if coverage is not None:
+            coverage = ((d_inner * coverage[1]).sum(-1), (d_inner * coverage[0][..., None]).sum(2))
+        d_v, d_q = (d_scores_BxKxS[..., None] * hidden_BxKxSxA).sum(2), d_inner.sum(2)
+        d_v, d_q, coverage = lax.optimization_barrier((d_v, d_q, coverage))
+        return d_inner.sum(1), d_q, d_v.sum((0, 1)), coverage and (coverage[0], coverage[1].sum((0, 1)))
     d_v_A = (d_scores_BxKxS[:, :, None] @ hidden_BxKxSxA).sum((0, 1, 2))
     d_keys_BxSxA = (d_scores_BxKxS[..., None] * slope_BxKxSxA * v_A).sum(1)
     factors = [d_scores_BxKxS] if coverage is None else [d_scores_BxKxS, d_scores_BxKxS * coverage[0]]
@@ -104,13 +119,18 @@ class SourceAttention(nn.Module):
             self.coverage = self.param("coverage", nn.initializers.zeros, (A,) if additive else ())
         if config.match_features:
             self.match_weights = linear(len(matching.INITIAL_WEIGHTS), state=config.decoder_size)
+        if config.sentence_features:
+            self.sentence_weights = linear(2, state=config.decoder_size)
+        if config.selective_read:
+            self.echo = linear(config.embedding_size, False, x=2 * config.encoder_size)
         if config.selector:
             self.selector = linear(1, x=2 * config.encoder_size)
             self.selector_weight = linear(1, state=config.decoder_size)
 
-    def read(self, states_BxSxC: Array, real_BxS: Array, copy_ids_BxS: Array) -> Source:
+    def read(self, states_BxSxC: Array, real_BxS: Array, copy_ids_BxS: Array, members_BxSxN: Array | None) -> Source:
         selector_logits_BxS = self.selector(x=states_BxSxC)[..., 0] if self.config.selector else None
-        return Source(states_BxSxC, self.key(x=states_BxSxC), real_BxS, copy_ids_BxS, selector_logits_BxS)
+        echoes_BxSxE = self.echo(x=states_BxSxC) if self.config.selective_read else None
+        return Source(states_BxSxC, self.key(x=states_BxSxC), real_BxS, copy_ids_BxS, selector_logits_BxS, members_BxSxN, echoes_BxSxE)
 
     def start(self, B: int, K: int, S: int) -> History:
         return History(
@@ -135,6 +155,12 @@ class SourceAttention(nn.Module):
             written, features = matching.match_features(source.copy_ids_BxS, written, tokens_BxKxT)
             weights = self.match_weights(**inputs) + jnp.array(matching.INITIAL_WEIGHTS)
             scores += sum(weights[..., i, None] * feature for i, feature in enumerate(features))
+            if self.config.sentence_features:
+                members = source.members_BxSxN
+                here, used = (jnp.einsum("bkts,bsn->bktn", features[i].astype(jnp.float32), members) for i in (1, 4))
+                weights = self.sentence_weights(**inputs)
+                bonus = weights[..., :1] * here.clip(max=1) + weights[..., 1:] * 2 * used / jnp.maximum(members.sum(1), 1)[:, None, None]
+                scores += jnp.einsum("bktn,bsn->bkts", bonus, members)
         if source.selector_logits_BxS is not None:
             weight = self.selector_weight(**inputs) + SELECTOR_WEIGHT
             scores += weight * nn.log_sigmoid(source.selector_logits_BxS)[:, None, None]

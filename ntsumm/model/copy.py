@@ -11,10 +11,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ntsumm.model.layers import MASKED
+from ntsumm.model.layers import MASKED, TUNE
 
 # Tokens whose logits exist at one time.
-CHUNK = 256
+CHUNK = 4096 if "c" in TUNE else 256
 
 
 class Output(NamedTuple):

@@ -12,9 +12,10 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ntsumm.config import Model
+from ntsumm.model import matching
 from ntsumm.model.attention import Earlier, History, SelfAttention, Source, SourceAttention
 from ntsumm.model.copy import Output
-from ntsumm.model.layers import dropout, fold, linear
+from ntsumm.model.layers import TUNE, dropout, fold, linear
 from ntsumm.model.lstm import LSTM, Carry
 from ntsumm.model.topics import Posterior
 
@@ -84,6 +85,10 @@ class Decoder(nn.Module):
         self, memory: Memory, state: State, tokens_BxKxT: Array, words_BxKxTxE: Array, keys_B: Array | None
     ) -> tuple[State, Output]:
         config, T = self.config, tokens_BxKxT.shape[2]
+        source, written = memory.source, state.recurrent.history.written
+        if source.echoes_BxSxE is not None and written is not None:
+            origins_BxKxTxS = matching.copied_from(source.copy_ids_BxS, written, tokens_BxKxT)
+            words_BxKxTxE += jnp.einsum("bkts,bse->bkte", origins_BxKxTxS, source.echoes_BxSxE)
         steps = (tokens_BxKxT, self.lstm.project(words_BxKxTxE))
         # Coverage and context feeding make each step wait for the last one's attention. Flax makes
         # weights on first use, which cannot be within a scan, so `Network.__call__` takes one step.
@@ -166,4 +171,6 @@ class Decoder(nn.Module):
 
 
 def _context(memory: Memory, log_attention_BxKxTxS: Array) -> Array:
+    if "r" in TUNE and log_attention_BxKxTxS.shape[1:3] == (1, 1):
+        return (jnp.exp(log_attention_BxKxTxS)[..., None] * memory.source.states_BxSxC[:, None, None]).sum(3)
     return jnp.einsum("bkts,bsc->bktc", jnp.exp(log_attention_BxKxTxS), memory.source.states_BxSxC)

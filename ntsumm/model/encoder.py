@@ -1,6 +1,6 @@
 """The bidirectional LSTM over the article, and the bridge to the decoder's first state.
 
-Shapes: B articles, S source tokens, E embedding, H units of one direction, C = 2H.
+Shapes: B articles, S source tokens, N sentences, E embedding, H units of one direction, C = 2H.
 """
 
 import flax.linen as nn
@@ -8,8 +8,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from ntsumm.config import Model
+from ntsumm.ids import PAD
 from ntsumm.model.layers import linear
-from ntsumm.model.lstm import LSTM, Carry, hold_at_padding
+from ntsumm.model.lstm import LSTM, Carry, read_both_ways
+from ntsumm.model.structure import Repetition, Rereader
 
 
 class Encoder(nn.Module):
@@ -24,23 +26,18 @@ class Encoder(nn.Module):
         self.backward = LSTM(config.embedding_size, config.encoder_size, config.unroll)
         self.bridge_hidden = linear(config.decoder_size, x=2 * config.encoder_size)
         self.bridge_cell = linear(config.decoder_size, x=2 * config.encoder_size)
+        if config.repetition:
+            self.repetition = Repetition(config.embedding_size)
+        if config.rereading_size:
+            self.rereader = Rereader(config)
 
-    def __call__(self, words_BxSxE: Array, real_BxS: Array) -> tuple[Array, Carry]:
+    def __call__(self, words_BxSxE: Array, copy_ids_BxS: Array, members_BxSxN: Array | None) -> tuple[Array, Carry]:
         """The states (BxSxC), and the decoder's first hidden state and cell."""
-        B, S = real_BxS.shape
         if self.config.positions:
-            words_BxSxE += jnp.take(self.positions, jnp.arange(S), 0, mode="clip")
-        zeros_BxH = jnp.zeros((B, self.config.encoder_size))
-
-        def read(lstm: LSTM, reverse: bool) -> tuple[Array, Carry]:
-            gates_SxBxG = hold_at_padding(lstm.project(words_BxSxE.swapaxes(0, 1)), real_BxS.T)
-            return lstm(gates_SxBxG, (zeros_BxH, zeros_BxH), reverse)
-
-        forward_SxBxH, (_, forward_cell_BxH) = read(self.forward, False)
-        backward_SxBxH, (backward_BxH, backward_cell_BxH) = read(self.backward, True)
-        # The cell is held through padding, but the hidden state is not.
-        forward_BxH = forward_SxBxH[jnp.maximum(real_BxS.sum(1) - 1, 0), jnp.arange(B)]
-        hidden = self.bridge_hidden(x=jnp.concatenate([forward_BxH, backward_BxH], -1))
-        cell = self.bridge_cell(x=jnp.concatenate([forward_cell_BxH, backward_cell_BxH], -1))
-        states_BxSxC = jnp.concatenate([forward_SxBxH, backward_SxBxH], -1).swapaxes(0, 1)
-        return states_BxSxC, (nn.relu(hidden), nn.relu(cell))
+            words_BxSxE += jnp.take(self.positions, jnp.arange(words_BxSxE.shape[1]), 0, mode="clip")
+        if self.config.repetition:
+            words_BxSxE += self.repetition(copy_ids_BxS)
+        states_BxSxC, (hidden, cell) = read_both_ways(self.forward, self.backward, words_BxSxE, copy_ids_BxS != PAD)
+        if members_BxSxN is not None:
+            states_BxSxC = self.rereader(states_BxSxC, copy_ids_BxS, members_BxSxN)
+        return states_BxSxC, (nn.relu(self.bridge_hidden(x=hidden)), nn.relu(self.bridge_cell(x=cell)))

@@ -1,6 +1,6 @@
 """An LSTM whose scan holds only what is recurrent.
 
-Shapes: T steps, N sequences, H units, G = 4H gates (input, forget, candidate, output).
+Shapes: T steps, N sequences, H units, E inputs, G = 4H gates (input, forget, candidate, output).
 """
 
 import functools
@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ntsumm.model.layers import MASKED, linear
+from ntsumm.model.layers import MASKED, TUNE, linear
 
 Carry = tuple[Array, Array]  # hidden_NxH, cell_NxH
 
@@ -37,7 +37,26 @@ class LSTM(nn.Module):
         return recur(self.recurrent, gates_TxNxG, carry, reverse, self.unroll)
 
 
-def hold_at_padding(gates_TxNxG: Array, real_TxN: Array) -> Array:
+def read_both_ways(forward: LSTM, backward: LSTM, x_NxTxE: Array, real_NxT: Array) -> tuple[Array, Carry]:
+    """Both directions side by side: every hidden state (NxTx2H), and the carry where each one ends."""
+    N = len(real_NxT)
+    zeros = (jnp.zeros((N, forward.size)),) * 2
+    ahead, back = (_hold_at_padding(lstm.project(x_NxTxE.swapaxes(0, 1)), real_NxT.T) for lstm in (forward, backward))
+    if "d" in TUNE:
+        # A step is too small to fill the device, so one scan for both takes half the time.
+        both = jax.vmap(lambda weights, gates: recur(weights, gates, zeros, False, forward.unroll), (0, 1), (1, 0))
+        hidden, (_, cells) = both(jnp.stack([forward.recurrent, backward.recurrent]), jnp.stack([ahead, back[::-1]], 1))
+        ahead_TxNxH, back_TxNxH = hidden[:, 0], hidden[::-1, 1]
+    else:
+        (ahead_TxNxH, (_, ahead_cell)), (back_TxNxH, (_, back_cell)) = forward(ahead, zeros), backward(back, zeros, True)
+        cells = (ahead_cell, back_cell)
+    # The cell is held through padding, but the hidden state is not.
+    last_NxH = ahead_TxNxH[jnp.maximum(real_NxT.sum(1) - 1, 0), jnp.arange(N)]
+    carry = jnp.concatenate([last_NxH, back_TxNxH[0]], -1), jnp.concatenate(list(cells), -1)
+    return jnp.concatenate([ahead_TxNxH, back_TxNxH], -1).swapaxes(0, 1), carry
+
+
+def _hold_at_padding(gates_TxNxG: Array, real_TxN: Array) -> Array:
     """Shut the input gate and open the forget gate at padding, so that the scan needs no mask."""
     held_G = jnp.repeat(jnp.array([MASKED, -MASKED, 0, 0]), gates_TxNxG.shape[-1] // 4)
     return gates_TxNxG + ~real_TxN[..., None] * held_G

@@ -4,6 +4,7 @@ They let a small model copy a phrase without having to learn how.
 Shapes: B articles, K hypotheses, T steps, S source tokens.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -13,6 +14,8 @@ from ntsumm.ids import START
 
 # The last 1, 2 and 3 words written stand just before this word; this word, this bigram is already written.
 INITIAL_WEIGHTS = (2.0, 1.5, 1.0, -0.5, -1.0)
+# How much likelier a token was copied from a place where one more word before it agrees too.
+PHRASE_ODDS = 8.0
 
 
 class Written(NamedTuple):
@@ -25,8 +28,8 @@ def nothing_written(B: int, K: int, S: int) -> Written:
     return Written(jnp.full((B, K, 2), START), jnp.zeros((B, K, S), bool), jnp.zeros((B, K, S), bool))
 
 
-def match_features(source_BxS: Array, written: Written, tokens_BxKxT: Array) -> tuple[Written, list[Array]]:
-    """Five BxKxTxS flags, in the order of `INITIAL_WEIGHTS`. Step t has written `tokens[..., t]` last."""
+def _comparison(source_BxS: Array, written: Written, tokens_BxKxT: Array) -> Callable[[int, int], Array]:
+    """BxKxTxS flags: the token written some steps back is the one that stands some positions back."""
     S, T = source_BxS.shape[1], tokens_BxKxT.shape[2]
     history = jnp.concatenate([written.last_BxKx2, tokens_BxKxT], -1)
     source = jnp.pad(source_BxS, ((0, 0), (3, 0)), constant_values=-1)[:, None, None]
@@ -34,6 +37,20 @@ def match_features(source_BxS: Array, written: Written, tokens_BxKxT: Array) -> 
     def same(steps_back: int, positions_back: int) -> Array:
         tokens = history[:, :, 2 - steps_back :][:, :, :T, None]
         return tokens == source[..., 3 - positions_back :][..., :S]
+
+    return same
+
+
+def copied_from(source_BxS: Array, written: Written, tokens_BxKxT: Array) -> Array:
+    """BxKxTxS: where each token seems to come from. It sums to 1, or to 0 if the article lacks the token."""
+    same = _comparison(source_BxS, written, tokens_BxKxT)
+    odds = same(0, 0) * (1 + PHRASE_ODDS * same(1, 1) * (1 + PHRASE_ODDS * same(2, 2)))
+    return odds / jnp.maximum(odds.sum(-1, keepdims=True), 1)
+
+
+def match_features(source_BxS: Array, written: Written, tokens_BxKxT: Array) -> tuple[Written, list[Array]]:
+    """Five BxKxTxS flags, in the order of `INITIAL_WEIGHTS`. Step t has written `tokens[..., t]` last."""
+    same, T = _comparison(source_BxS, written, tokens_BxKxT), tokens_BxKxT.shape[2]
 
     def ever(before_BxKxS: Array, now_BxKxTxS: Array) -> Array:
         # The first step that holds it, which is a reduction where a running "or" would be a scan.
@@ -45,5 +62,5 @@ def match_features(source_BxS: Array, written: Written, tokens_BxKxT: Array) -> 
     two = one & same(1, 2)
     word = ever(written.word_BxKxS, same(0, 0))
     bigram = ever(written.bigram_BxKxS, same(0, 0) & same(1, 1))
-    written = Written(history[..., -2:], word[:, :, -1], bigram[:, :, -1])
+    written = Written(jnp.concatenate([written.last_BxKx2, tokens_BxKxT], -1)[..., -2:], word[:, :, -1], bigram[:, :, -1])
     return written, [one, two, two & same(2, 3), word, bigram]

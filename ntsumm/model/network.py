@@ -22,6 +22,7 @@ from ntsumm.model.copy import Output
 from ntsumm.model.decoder import Decoder, Memory, State
 from ntsumm.model.encoder import Encoder
 from ntsumm.model.layers import dropout, fold
+from ntsumm.model.structure import sentence_members
 from ntsumm.model.topics import Topics, topic_word_ids
 
 Params = dict[str, Any]
@@ -46,14 +47,15 @@ class Network(nn.Module):
         input_ids_BxS, copy_ids_BxS = map(jnp.asarray, articles)
         real_BxS = input_ids_BxS != PAD
         words = dropout(self._embed(input_ids_BxS), self.config.dropout, fold(keys_B, SOURCE_DROPOUT))
-        states_BxSxC, bridge = self.encoder(words, real_BxS)
+        members_BxSxN = sentence_members(input_ids_BxS, self.config.stop_id) if self.config.rereading_size else None
+        states_BxSxC, bridge = self.encoder(words, copy_ids_BxS, members_BxSxN)
         posterior = self.topics(states_BxSxC, real_BxS) if self.config.topics else None
         if posterior is None:
             theta_BxZ = jnp.zeros((len(real_BxS), 0))
         elif theta_BxZ is None:
             noise_keys_B = fold(keys_B, THETA)
             theta_BxZ = posterior.mean_BxZ if noise_keys_B is None else posterior.sample(noise_keys_B)
-        source = self.decoder.attention.read(states_BxSxC, real_BxS, copy_ids_BxS)
+        source = self.decoder.attention.read(states_BxSxC, real_BxS, copy_ids_BxS, members_BxSxN)
         return Memory(source, input_ids_BxS, bridge, theta_BxZ, posterior)
 
     def start(self, memory: Memory, K: int, max_steps: int) -> State:

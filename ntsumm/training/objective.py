@@ -129,7 +129,7 @@ def _reinforce(
     tokens_BxKxL, lengths_BxK, log_probs_BxK = rollout(
         step, state, memory.active_B, L, greedy=greedy, samples=samples, keys_B=keys_B
     )
-    rewards_BxK = rewards(
+    earned = rewards(
         config,
         objective.own_reward,
         objective.vocabulary_stems_VxP,
@@ -138,8 +138,10 @@ def _reinforce(
         memory.source.copy_ids_BxS,
         batch.targets_BxT,
     )
-    scored, advantages = losses.advantages(config.estimator, rewards_BxK)
-    weights_BxKxL = jnp.where(jnp.arange(L) < lengths_BxK[:, scored, None], advantages[..., None], 0)
+    rewards_BxK = earned.total()
+    credit = earned.credit(config.token_credit) if config.token_credit else rewards_BxK[..., None]
+    scored, advantages = losses.advantages(config.estimator, credit)
+    weights_BxKxL = jnp.where(jnp.arange(L) < lengths_BxK[:, scored, None], advantages, 0)
     gain, _ = network.teacher_force(memory, tokens_BxKxL[:, scored]).score(
         tokens_BxKxL[:, scored], weights_BxKxL
     )

@@ -46,6 +46,23 @@ class Samples(NamedTuple):
 Reward = Callable[[Samples], Array]
 
 
+class Earned(NamedTuple):
+    """A reward in two parts: what only the whole summary earns, and what each token adds."""
+
+    whole_BxK: Array
+    by_token_BxKxL: Array
+
+    def total(self) -> Array:
+        """BxK."""
+        return self.whole_BxK + self.by_token_BxKxL.sum(-1)
+
+    def credit(self, discount: float) -> Array:
+        """BxKxL: G_t = whole + Σ_{u≥t} discount^(u−t) r_u. A token gets no credit for those before it."""
+        steps_L = jnp.arange(self.by_token_BxKxL.shape[-1])
+        weights_LxL = jnp.tril(discount ** jnp.abs(steps_L[:, None] - steps_L))
+        return self.whole_BxK[..., None] + jnp.matmul(self.by_token_BxKxL, weights_LxL, precision="highest")
+
+
 def compact(stems_N: Array, width: int) -> Words:
     """Drop what ROUGE does not count."""
     (places,) = jnp.nonzero(stems_N > NOTHING, size=width, fill_value=len(stems_N))
@@ -55,14 +72,14 @@ def compact(stems_N: Array, width: int) -> Words:
     )
 
 
-def _f1(hits: Array, written: Array, wanted: Array) -> Array:
-    return 2 * hits / jnp.maximum(written + wanted, 1)
+def _f1(hits_C: Array, written_C: Array, wanted: Array) -> Array:
+    return jnp.pad(2 * jnp.cumsum(hits_C) / jnp.maximum(written_C + wanted, 1), (1, 0))
 
 
 def _clipped_hits(same_CxC: Array, found_CxR: Array) -> Array:
-    """Σ over distinct items of min(count here, count there): the i-th copy hits if there are i to find."""
+    """C flags that sum to Σ min(count here, count there): the i-th copy hits if there are i to find."""
     copy_number_C = jnp.tril(same_CxC).sum(1)
-    return (copy_number_C <= found_CxR.sum(1)).sum()
+    return copy_number_C <= found_CxR.sum(1)
 
 
 def _lcs_marks(match_RxC: Array, summary: Words, reference: Words, rows: Array) -> Array:
@@ -101,12 +118,13 @@ def _lcs_marks(match_RxC: Array, summary: Words, reference: Words, rows: Array) 
 
 
 def rouge(summary: Words, reference: Words, longest: Array) -> dict[str, Array]:
-    """F1 of one summary against one reference. A score that goes unused is never computed.
+    """C + 1 values of each score: F1 against one reference as the summary's words add up, from none to all.
 
+    A score that goes unused is never computed.
     `longest` bounds the reference's length. It is common to a batch, so that the loops over it stay simple.
     """
     real_C = summary.stems != NOTHING
-    written, wanted = real_C.sum(), (reference.stems != NOTHING).sum()
+    written_C, wanted = jnp.cumsum(real_C), (reference.stems != NOTHING).sum()
     same_CxC = summary.stems[:, None] == summary.stems
     match_CxR = (summary.stems[:, None] == reference.stems) & real_C[:, None]
     bigram_hits = _clipped_hits(
@@ -114,20 +132,21 @@ def rouge(summary: Words, reference: Words, longest: Array) -> dict[str, Array]:
     )
     flat_summary, flat_reference = (Words(text.stems, 0 * text.sentences) for text in (summary, reference))
     union_R = _lcs_marks(match_CxR.T, summary, reference, longest)
+    marks_R = _lcs_marks(match_CxR.T, flat_summary, flat_reference, longest)
     return {
-        "rouge1": _f1(_clipped_hits(same_CxC, match_CxR), written, wanted),
-        "rouge2": _f1(bigram_hits, jnp.maximum(written - 1, 0), jnp.maximum(wanted - 1, 0)),
-        "rougeL": _f1(_lcs_marks(match_CxR.T, flat_summary, flat_reference, longest).sum(), written, wanted),
-        "rougeLsum": _f1(_clipped_hits(same_CxC, match_CxR & union_R), written, wanted),
+        "rouge1": _f1(_clipped_hits(same_CxC, match_CxR), written_C, wanted),
+        "rouge2": _f1(jnp.pad(bigram_hits, (1, 0)), jnp.maximum(written_C - 1, 0), jnp.maximum(wanted - 1, 0)),
+        "rougeL": _f1(_clipped_hits(same_CxC, match_CxR & marks_R), written_C, wanted),
+        "rougeLsum": _f1(_clipped_hits(same_CxC, match_CxR & union_R), written_C, wanted),
     }
 
 
 def splices(tokens_L: Array, stops_L: Array, known_N: Array) -> Array:
-    """Trigrams that `known_N` lacks. One at a sentence's edge counts half: summaries must jump somewhere."""
+    """L: 1 where a trigram ends that `known_N` lacks, or half at a sentence's edge, where jumps are due."""
     same_LxN = tokens_L[:, None] == known_N
     found = (same_LxN[:-2, :-2] & same_LxN[1:-1, 1:-1] & same_LxN[2:, 2:]).any(1)
     counted = ~found & (tokens_L[2:] != PAD) & (tokens_L[2:] != END)
-    return (counted * jnp.where(stops_L[:-2] | stops_L[1:-1] | stops_L[2:], 0.5, 1)).sum()
+    return jnp.pad(counted * jnp.where(stops_L[:-2] | stops_L[1:-1] | stops_L[2:], 0.5, 1), (2, 0))[-len(tokens_L) :]
 
 
 def rewards(
@@ -138,8 +157,8 @@ def rewards(
     tokens_BxKxL: Array,
     source_BxS: Array,
     reference_BxT: Array,
-) -> Array:
-    """BxK: the user's reward, or the weighted mean of ROUGE scores; less the splice penalty."""
+) -> Earned:
+    """The user's reward, or the weighted mean of ROUGE scores; less the splice penalty."""
     B, K, L = tokens_BxKxL.shape
     V = len(vocabulary_stems_VxP)
     copied = jax.vmap(lambda stems, places: stems[places])(
@@ -152,23 +171,28 @@ def rewards(
 
     def judge(stems_LxP: Array, reference: Words) -> dict[str, Array]:
         # Room for a quarter more words than tokens; in real text, punctuation leaves fewer.
-        return rouge(compact(stems_LxP.ravel(), L + L // 4 + 2), reference, longest)
+        by_word = rouge(compact(stems_LxP.ravel(), L + L // 4 + 2), reference, longest)
+        words_L = jnp.cumsum((stems_LxP > NOTHING).sum(1))
+        return {name: running.at[words_L].get(mode="clip") for name, running in by_word.items()}
 
-    scores = jax.vmap(jax.vmap(judge, (0, None)))(stems_BxKxLxP, judging.reference)
+    running = jax.vmap(jax.vmap(judge, (0, None)))(stems_BxKxLxP, judging.reference)
     if own_reward is None:
-        weights = {name: weight for name in scores if (weight := getattr(config, name))}
-        rewards_BxK = sum(weight * scores[name] for name, weight in weights.items()) / sum(weights.values())
+        weights = {name: weight for name in running if (weight := getattr(config, name))}
+        mean_BxKxL = sum(weight * running[name] for name, weight in weights.items()) / sum(weights.values())
+        earned = Earned(jnp.zeros((B, K)), jnp.diff(mean_BxKxL, prepend=0))
     else:
         lengths_BxK = ((tokens_BxKxL != PAD) & (tokens_BxKxL != END)).sum(-1)
+        scores = {name: values[..., -1] for name, values in running.items()}
         rewards_BxK = own_reward(Samples(tokens_BxKxL, lengths_BxK, source_BxS, reference_BxT, scores))
         if jnp.shape(rewards_BxK) != (B, K):
             raise UserError(
                 f"the reward must have shape {(B, K)}, as lengths_BxK has, not {jnp.shape(rewards_BxK)}"
             )
+        earned = Earned(jnp.asarray(rewards_BxK, jnp.float32), jnp.zeros((B, K, L)))
     if config.splice_penalty:
         known_BxN = jnp.concatenate([source_BxS, jnp.full((B, 1), PAD), reference_BxT], 1)
-        counts = jax.vmap(jax.vmap(splices, (0, 0, None)))(
+        splices_BxKxL = jax.vmap(jax.vmap(splices, (0, 0, None)))(
             tokens_BxKxL, stems_BxKxLxP[..., 0] == STOP, known_BxN
         )
-        rewards_BxK -= config.splice_penalty * counts
-    return jnp.asarray(rewards_BxK, jnp.float32)
+        earned = Earned(earned.whole_BxK, earned.by_token_BxKxL - config.splice_penalty * splices_BxKxL)
+    return earned

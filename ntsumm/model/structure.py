@@ -1,0 +1,87 @@
+"""What an LSTM over words cannot see: what the article repeats, and how its sentences relate.
+
+Shapes: B articles, S source tokens, N sentences, E embedding, C encoder state, F width of the second reading.
+"""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from ntsumm.config import Model
+from ntsumm.ids import PAD
+from ntsumm.model.layers import linear
+from ntsumm.model.lstm import LSTM, read_both_ways
+
+LONGEST_PHRASE = 3
+# Counts above these are not told apart.
+MOST_OTHERS, MOST_EARLIER = 7, 3
+MOST_SENTENCES = 32
+
+
+@jax.vmap
+def occurrences(keys_S: Array) -> tuple[Array, Array, Array]:
+    """BxS each: where a position's key first stands, at how many others it does, and how many are earlier."""
+    order_S = jnp.argsort(keys_S, stable=True)
+    first_S, after_S = (
+        jnp.searchsorted(keys_S[order_S], keys_S, side, method="scan_unrolled") for side in ("left", "right")
+    )
+    rank_S = jnp.zeros_like(order_S).at[order_S].set(jnp.arange(len(keys_S)), unique_indices=True)
+    return order_S[first_S], after_S - first_S - 1, rank_S - first_S
+
+
+class Repetition(nn.Module):
+    """An embedding of how often the article holds the word, pair and triple that end at each position.
+
+    It tells an article's subject from its other names, even if all are unknown words.
+    """
+
+    size: int
+
+    def setup(self) -> None:
+        shape = (LONGEST_PHRASE, MOST_OTHERS + 1, MOST_EARLIER + 1, self.size)
+        self.embedding = self.param("embedding", nn.initializers.normal(0.05), shape)
+
+    def __call__(self, copy_ids_BxS: Array) -> Array:
+        """BxSxE."""
+        S, phrases = copy_ids_BxS.shape[1], [occurrences(copy_ids_BxS)]
+        while len(phrases) < LONGEST_PHRASE:
+            # A phrase is a shorter one and a word, each known by where it first stands.
+            shorter_BxS = jnp.pad(phrases[-1][0][:, :-1], ((0, 0), (1, 0)), constant_values=S)
+            phrases.append(occurrences(shorter_BxS * S + phrases[0][0]))
+        return sum(
+            table[others.clip(max=MOST_OTHERS), earlier.clip(max=MOST_EARLIER)]
+            for table, (_, others, earlier) in zip(jnp.asarray(self.embedding), phrases, strict=True)
+        )
+
+
+def sentence_members(input_ids_BxS: Array, stop_id: int) -> Array:
+    """BxSxN: 1 where a token is in a sentence. Sentences past the last that is told apart join it."""
+    stops_BxS = input_ids_BxS == stop_id
+    numbers_BxS = (jnp.cumsum(stops_BxS, 1) - stops_BxS).clip(max=MOST_SENTENCES - 1)
+    return nn.one_hot(numbers_BxS, MOST_SENTENCES) * (input_ids_BxS != PAD)[..., None]
+
+
+class Rereader(nn.Module):
+    """Adds to each state what an LSTM over sentences makes of its sentence, and the word's other mentions."""
+
+    config: Model
+
+    def setup(self) -> None:
+        C, F = 2 * self.config.encoder_size, self.config.rereading_size
+        self.forward, self.backward = (LSTM(C, F, self.config.unroll) for _ in range(2))
+        self.word = linear(F, x=C)
+        self.sentence = linear(F, False, x=2 * F)
+        self.mentions = linear(F, False, x=F)
+        self.output = linear(C, False, x=F)
+
+    def __call__(self, states_BxSxC: Array, copy_ids_BxS: Array, members_BxSxN: Array) -> Array:
+        sizes_BxN = members_BxSxN.sum(1)
+        pooled_BxNxC = members_BxSxN.mT @ states_BxSxC / jnp.maximum(sizes_BxN, 1)[..., None]
+        sentences_BxNx2F, _ = read_both_ways(self.forward, self.backward, pooled_BxNxC, sizes_BxN > 0)
+        words_BxSxF = self.word(x=states_BxSxC)
+        first_BxS, others_BxS, _ = occurrences(copy_ids_BxS)
+        summed = jax.vmap(lambda words, first: jnp.zeros_like(words).at[first].add(words)[first])
+        mentions_BxSxF = summed(words_BxSxF, first_BxS) / (1 + others_BxS[..., None])
+        around_BxSxF = members_BxSxN @ self.sentence(x=sentences_BxNx2F) + self.mentions(x=mentions_BxSxF)
+        return states_BxSxC + self.output(x=nn.relu(words_BxSxF + around_BxSxF))
