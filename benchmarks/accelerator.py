@@ -2,8 +2,10 @@
 
 import argparse
 import json
+import os
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,7 @@ from ntsumm.presets import load_config
 PRECISIONS = ("float32", "bfloat16")
 TOLERANCES = {"float32": 1e-3, "bfloat16": 5e-2}
 SOURCE, TARGET, TEST_SPLIT = 400, 56, 11_490
-FULL = {"train.batch_size": 256, "rl.batch_size": 256, "decode.batch_size": 256}
+FULL = {"train.batch_size": 512, "rl.batch_size": 256, "decode.batch_size": 256, "model.unroll": 4}
 TINY = {f"model.{name}_size": 16 for name in ("embedding", "encoder", "decoder", "attention", "output")} | {
     "model.vocab_size": 300,
     **dict.fromkeys(FULL, 4),
@@ -31,6 +33,12 @@ def made_up_pairs(count: int) -> list[dict[str, str]]:
     return [{"article": " ".join(words), "summary": " ".join(words[: TARGET - 2])} for words in articles]
 
 
+def platform() -> str:
+    import jax
+
+    return jax.default_backend()
+
+
 def agreement(corpus_folder: str, settings: dict[str, Any]) -> dict[str, Any]:
     """The gradient of a model with every part on, here in each precision, against the CPU's in float32."""
     import jax
@@ -42,10 +50,9 @@ def agreement(corpus_folder: str, settings: dict[str, Any]) -> dict[str, Any]:
     from ntsumm.training.feed import Feed
     from ntsumm.training.objective import loss_and_sums
 
-    parts = dict.fromkeys(
-        ("model.temporal", "model.self_attention", "model.match_features", "model.selector"), True
-    )
-    config = load_config("netsumm_warmup", settings | TINY | parts | {"train.curriculum": ()})
+    parts = ("temporal", "self_attention", "match_features", "selector", "repetition", "selective_read")
+    everything = {f"model.{part}": True for part in parts} | {"model.rereading_size": 16, "model.unroll": 1}
+    config = load_config("netsumm_warmup", settings | TINY | everything | {"train.curriculum": ()})
     corpus = Corpus(corpus_folder)
     vocabulary = corpus.vocabulary(config)
     feed = Feed(fit_to_data(config, corpus, vocabulary), corpus, vocabulary)
@@ -63,7 +70,7 @@ def agreement(corpus_folder: str, settings: dict[str, Any]) -> dict[str, Any]:
         name: float(np.linalg.norm(gradient(device, name) - expected) / np.linalg.norm(expected))
         for name in PRECISIONS
     }
-    return {"device": device.device_kind, "platform": device.platform, "relative_error": errors}
+    return {"device": device.device_kind, "relative_error": errors}
 
 
 def beam(folder: str, settings: dict[str, Any]) -> dict[str, float]:
@@ -100,17 +107,23 @@ def main() -> None:
             "".join(json.dumps(pair) + "\n" for pair in made_up_pairs(100 if options.tiny else 3000))
         )
         ntsumm.prepare(pairs, corpus)
-        found = record("agreement", apart("benchmarks.accelerator", "agreement", corpus, COMMON))
-        if not all(found["relative_error"][name] < TOLERANCES[name] for name in PRECISIONS):
-            raise SystemExit("the device's gradients do not agree with the CPU's")
-        if found["platform"] == "cpu" and not options.tiny:
+        if apart("benchmarks.accelerator", "platform") == "cpu" and not options.tiny:
             raise SystemExit("JAX sees no accelerator; install its CUDA or TPU build, or pass --tiny")
+        jobs: dict[str, tuple] = {}
         for precision in reversed(PRECISIONS):
             sizes = settings | {"model.precision": precision}
             step = ("benchmarks.steps", "step_cost", corpus, "pointer_coverage")
-            record(f"train_{precision}", apart(*step, sizes, 10, None, out / f"profile_{precision}"))
-            record(f"rl_{precision}", apart(*step, sizes | {"train.steps": 0, "rl.steps": 100}, 3))
-            record(f"beam_{precision}", apart("benchmarks.accelerator", "beam", corpus, sizes))
+            jobs[f"train_{precision}"] = (*step, sizes, 10, None, out / f"profile_{precision}")
+            jobs[f"rl_{precision}"] = (*step, sizes | {"train.steps": 0, "rl.steps": 100}, 3)
+            jobs[f"beam_{precision}"] = ("benchmarks.accelerator", "beam", corpus, sizes)
+        # Compiling takes most of the time, so an untimed round, side by side, fills the cache first.
+        with ThreadPoolExecutor(max(1, (os.cpu_count() or 1) // 2)) as pool:
+            agreeing = pool.submit(apart, "benchmarks.accelerator", "agreement", corpus, COMMON)
+            for job in () if options.tiny else jobs.values():
+                pool.submit(apart, *job)
+        found = record("agreement", agreeing.result())
+        for name, job in jobs.items():
+            record(name, apart(*job))
     config = load_config("pointer_coverage", settings)
     model = config.model
     widths = (model.vocab_size, model.embedding_size, model.encoder_size, model.attention_size)
@@ -124,6 +137,8 @@ def main() -> None:
         5,
     ]
     record("pytorch", last_json_line(baseline))
+    if not all(found["relative_error"][name] < TOLERANCES[name] for name in PRECISIONS):
+        raise SystemExit("the device's gradients do not agree with the CPU's")
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ def get_config() -> ConfigDict:
     config.model.update(
         vocab_size=4000, output_vocab_size=1000, encoder_size=64, decoder_size=128, positions=96
     )
+    config.model.update(rereading_size=0, sentence_features=False)  # Code has no sentences.
     config.train.steps = 800
     config.rl.steps = 0
     config.validation.every = 200

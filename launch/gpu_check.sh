@@ -7,8 +7,14 @@
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
 export PYTHONPATH="$checkout${PYTHONPATH:+:$PYTHONPATH}"
-# Each step is compiled once to be timed and once more to read its memory; the cache makes that one.
-JAX_COMPILATION_CACHE_DIR=$(mktemp -d)
-export JAX_COMPILATION_CACHE_DIR
-trap 'rm -rf "$JAX_COMPILATION_CACHE_DIR"' EXIT
+# Several processes share the GPU while they compile, and leave their programs in one cache.
+export XLA_PYTHON_CLIENT_PREALLOCATE=false
+if [ -z "${JAX_COMPILATION_CACHE_DIR:-}" ]; then
+    JAX_COMPILATION_CACHE_DIR=$(mktemp -d)
+    export JAX_COMPILATION_CACHE_DIR
+    trap 'rm -rf "$JAX_COMPILATION_CACHE_DIR"' EXIT
+fi
+# See "On an accelerator" in docs/performance.md.
+export XLA_FLAGS="${XLA_FLAGS:---xla_gpu_enable_triton_gemm=false \
+--xla_gpu_enable_command_buffer=+WHILE,+CONDITIONAL --xla_gpu_graph_min_graph_size=1}"
 timeout 470 "${PYTHON:-python3}" -m benchmarks.accelerator "$@"

@@ -3,7 +3,7 @@
 
     python launch/tables.py --data DATA --out OUT [--small] [--set key=value ...]
 
-Run it again to resume. Copies that are given different --rows can run side by side; the last writes the table.
+Run it again to resume. Copies with different --rows can run side by side; the last writes the table.
 """
 
 import argparse
@@ -21,7 +21,7 @@ from ntsumm.presets import load_config
 from ntsumm.rouge import METRICS
 
 FULL = {"train.steps": 233_000, "validation.patience": 0}
-# About a fortieth of the weights, and AdamW, since Adagrad does not learn to copy in so few steps.
+# AdamW, since Adagrad learns little in so few steps.
 SMALL = FULL | {
     "data.source_length": 200,
     "data.target_length": 64,

@@ -19,6 +19,12 @@ from ntsumm.errors import UserError
 
 MAX_SOURCE_LENGTH = 20_000
 MAX_TARGET_LENGTH = 2_000
+# Parts of the model, and those that they are built on.
+NEEDS = (
+    ("selective_read", "match_features"),
+    ("sentence_features", "match_features"),
+    ("sentence_features", "rereading_size"),
+)
 
 
 def setting(
@@ -60,8 +66,10 @@ class Model:
     selector: bool = setting(False, "Predict which source words a summary holds, and tell attention.")
     repetition: bool = setting(False, "Tell the encoder how often the article repeats each word and phrase.")
     rereading_size: int = setting(0, "Width of a second reading, by sentences and mentions; 0 for none.")
-    stop_id: int = setting(0, "The word that ends a sentence in that reading; derived from the data.")
-    sentence_features: bool = setting(False, "x")
+    stop_id: int = setting(0, "The word that ends a sentence in that reading; 0 takes the commonest stop.")
+    sentence_features: bool = setting(
+        False, "Tell attention which sentence is being copied, and which are used."
+    )
     selective_read: bool = setting(False, "The decoder reads a copied word together with its encoder state.")
     dropout: float = setting(0.0, "Dropout on embeddings and on the output layer's input.", 0, 0.95)
     topics: int = setting(0, "Dimensions of θ (NeTSumm); 0 for no topic model.")
@@ -81,7 +89,7 @@ class Model:
 class Loss:
     coverage: float = setting(0.0, "Weight of See et al.'s coverage loss.")
     coverage_from: float = setting(0.0, "Share of `train.steps` after which it counts.", 0, 1)
-    selector: float = setting(3.0, "Weight of the content selector's loss.")
+    selector: float = setting(3.0, "Weight of the content selector's loss, until RL begins.")
     kl: float = setting(1.0, "λ, the weight of the KL term.")
     kl_warmup: float = setting(0.0, "Share of `train.steps` over which λ rises from 0.", 0, 1)
     free_bits: float = setting(0.0, "Nats of KL that each dimension of θ gets free.")
@@ -96,16 +104,20 @@ class Train:
     epochs: float = setting(0.0, "Shorten the stage to this many passes over a small corpus; 0 for never.")
     batch_size: int = setting(16, "Pairs in a step, over all devices and hosts.", 1)
     learning_rate: float = setting(0.15, "Peak learning rate.")
-    match_validation: bool = setting(False, "Draw pairs so that summary lengths match validation's.")
+    match_validation: float = setting(
+        0.0, "Share of pairs drawn to resemble validation in style and length.", 0, 1
+    )
     curriculum: tuple[tuple[float, float], ...] = setting(
         (), "Pairs of (share of `train.steps` until which, share of the full lengths)."
     )
-    optimizer: str = setting("adagrad", "The optimizer of both stages.", choices=("adagrad", "adamw"))
+    optimizer: str = setting("adagrad", "The optimizer of both stages.", choices=("adagrad", "adamw", "muon"))
     warmup: float = setting(0.0, "Share of each stage over which the rate rises.", 0, 1)
     decay: float = setting(0.0, "Share of each stage, at its end, over which the rate falls.", 0, 1)
     accumulator: float = setting(0.1, "Adagrad's initial accumulator.")
-    beta2: float = setting(0.98, "AdamW's β₂.", 0, 0.99999)
-    weight_decay: float = setting(0.0, "AdamW's decay of matrices.")
+    beta2: float = setting(
+        0.98, "AdamW's β₂. With Muon, AdamW trains the embeddings and vectors.", 0, 0.99999
+    )
+    weight_decay: float = setting(0.0, "AdamW's and Muon's decay of matrices.")
     clip: float = setting(2.0, "Largest global norm of a gradient.", 1e-6)
     seed: int = setting(0, "Seed of weights, batch order, dropout and samples.", 0, 2**31 - 1)
     micro_batches: int = setting(1, "Parts that a device's batch is split in, to save memory.", 1)
@@ -121,19 +133,24 @@ class RL:
     epochs: float = setting(0.0, "As `train.epochs`.")
     batch_size: int = setting(16, "Articles in a step.", 1)
     learning_rate: float = setting(0.015, "Peak learning rate.")
-    match_validation: bool = setting(False, "As `train.match_validation`.")
+    match_validation: float = setting(0.0, "As `train.match_validation`.", 0, 1)
     estimator: str = setting(
         "self_critical", "The gradient estimator.", choices=("self_critical", "greedy", "leave_one_out")
     )
     samples: int = setting(4, "Samples per article for `leave_one_out`.", 2)
     weight: float = setting(1.0, "Weight of the RL loss.")
     ml_weight: float = setting(0.01, "Weight of the likelihood and coverage losses beside it.")
+    selector: float = setting(3.0, "Weight of the content selector's loss beside it.")
     rouge1: float = setting(1.0, "Weight of ROUGE-1 in the reward, which is a weighted mean.")
     rouge2: float = setting(1.0, "Weight of ROUGE-2.")
     rougeL: float = setting(0.0, "Weight of ROUGE-L, on the summary as one sequence.")
     rougeLsum: float = setting(1.0, "Weight of ROUGE-L, sentence by sentence.")
-    splice_penalty: float = setting(0.0, "Reward lost per trigram in neither article nor reference.")
-    token_credit: float = setting(0.0, "Credit a token with what later ones earn, discounted by this a step; 0 gives each token the whole reward.", 0, 1)
+    splice_penalty: float = setting(
+        0.0, "Reward lost per trigram that repeats, or that neither article nor reference holds."
+    )
+    token_credit: float = setting(
+        0.0, "Discount a step on what later tokens earn; 0 credits each token with the whole reward.", 0, 1
+    )
     sharpness: float = setting(1.0, "Inverse temperature of the model from this stage on.", 0.01)
 
 
@@ -260,6 +277,9 @@ def _check_together(config: Config) -> None:
         raise UserError("train.steps and rl.steps are both 0, so there is nothing to train")
     if rl.rouge1 + rl.rouge2 + rl.rougeL + rl.rougeLsum == 0:
         raise UserError("rl.rouge1, rl.rouge2, rl.rougeL and rl.rougeLsum are all 0, so there is no reward")
+    for part, needed in NEEDS:
+        if getattr(config.model, part) and not getattr(config.model, needed):
+            raise UserError(f"model.{part} needs model.{needed}; switch that on, or this off")
     if decode.min_length and decode.max_length and decode.min_length > decode.max_length:
         raise UserError(
             f"decode.min_length ({decode.min_length}) is above decode.max_length ({decode.max_length})"

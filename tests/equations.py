@@ -29,22 +29,52 @@ def lstm(layer, x, h, c, extra=0):
     return sigmoid(o) * np.tanh(c), c
 
 
-def encode(model, p, input_ids):
-    xs = p["embedding"][input_ids]
-    if model.positions:
-        xs = xs + [p["encoder"]["positions"][min(i, model.positions - 1)] for i in range(len(xs))]
+def both_ways(layer, xs):
+    """Every state, and the last hidden state and cell of both directions."""
     states, lasts = [], []
     for direction, order in (("forward", 1), ("backward", -1)):
-        h = c = np.zeros(model.encoder_size)
+        h = c = np.zeros(len(layer[direction]["recurrent"]))
         read = []
         for x in xs[::order]:
-            h, c = lstm(p["encoder"][direction], x, h, c)
+            h, c = lstm(layer[direction], x, h, c)
             read.append(h)
         states.append(read[::order])
         lasts.append((h, c))
-    h, c = np.concatenate(lasts, 1)
-    bridge = affine(p["encoder"]["bridge_hidden"], x=h), affine(p["encoder"]["bridge_cell"], x=c)
-    return np.concatenate(states, 1), *np.maximum(bridge, 0)
+    return np.concatenate(states, 1), *np.concatenate(lasts, 1)
+
+
+def repetition(table, source):
+    added = np.zeros((len(source), table.shape[-1]))
+    for n in (1, 2, 3):
+        phrases = [tuple(source[max(0, i + 1 - n) : i + 1]) for i in range(len(source))]
+        for i, phrase in enumerate(phrases):
+            added[i] += table[n - 1, min(phrases.count(phrase) - 1, 7), min(phrases[:i].count(phrase), 3)]
+    return added
+
+
+def sentence_numbers(model, input_ids):
+    return np.array([min(list(input_ids[:i]).count(model.stop_id), 31) for i in range(len(input_ids))])
+
+
+def reread(layer, states, source, numbers):
+    sentences = both_ways(layer, [states[numbers == n].mean(0) for n in range(numbers[-1] + 1)])[0]
+    words = affine(layer["word"], x=states)
+    mentions = np.array([words[np.equal(source, word)].mean(0) for word in source])
+    around = affine(layer["sentence"], x=sentences[numbers]) + affine(layer["mentions"], x=mentions)
+    return states + affine(layer["output"], x=np.maximum(words + around, 0))
+
+
+def encode(model, p, input_ids, source):
+    xs, encoder = p["embedding"][input_ids], p["encoder"]
+    if model.positions:
+        xs = xs + [encoder["positions"][min(i, model.positions - 1)] for i in range(len(xs))]
+    if model.repetition:
+        xs = xs + repetition(encoder["repetition"]["embedding"], source)
+    states, h, c = both_ways(encoder, xs)
+    if model.rereading_size:
+        states = reread(encoder["rereader"], states, source, sentence_numbers(model, input_ids))
+    bridge = affine(encoder["bridge_hidden"], x=h), affine(encoder["bridge_cell"], x=c)
+    return states, *np.maximum(bridge, 0)
 
 
 def posterior(p, states):
@@ -70,12 +100,25 @@ def match_features(source, written):
     )
 
 
+def origins(source, written):
+    """The last word's places, each by how long a phrase agrees there."""
+    agree = lambda i, n: len(written) >= n and source[: i + 1][-n:] == written[-n:]  # noqa: E731
+    odds = np.array([agree(i, 1) + 8 * agree(i, 2) + 64 * agree(i, 3) for i in range(len(source))])
+    return odds / max(odds.sum(), 1)
+
+
+def sentence_features(features, numbers):
+    return np.array(
+        [[features[numbers == n, 1].any(), 2 * features[numbers == n, 4].mean()] for n in numbers]
+    )
+
+
 def steps(model, params, input_ids, copy_ids, targets):
     """For each target: the distribution over copy ids, and the attention."""
     p = jax.tree.map(lambda x: np.asarray(x, np.float64), params)
     d, V, source = p["decoder"], model.output_vocab_size, list(copy_ids)
     attention, sharpness = d["attention"], d["sharpness"]
-    states, s, cell = encode(model, p, input_ids)
+    states, s, cell = encode(model, p, input_ids, source)
     theta = posterior(p, states)[0] if model.topics else None
     keys = affine(attention["key"], x=states)
     context, coverage = np.zeros(states.shape[1]), np.zeros(len(states))
@@ -83,6 +126,8 @@ def steps(model, params, input_ids, copy_ids, targets):
     for previous in [START, *targets[:-1]]:
         written.append(previous)
         word = p["embedding"][previous if previous < V else input_ids[previous - V]]
+        if model.selective_read:
+            word = word + affine(attention["echo"], x=origins(source, written) @ states)
         s, cell = lstm(d["lstm"], word, s, cell, affine(d["feed"], x=context) if model.feed_context else 0)
 
         query = affine(attention["query"], state=s, theta=theta)
@@ -98,6 +143,9 @@ def steps(model, params, input_ids, copy_ids, targets):
         if model.match_features:
             weights = affine(attention["match_weights"], state=s) + np.array([2, 1.5, 1, -0.5, -1])
             odds = odds * np.exp(match_features(source, written) @ weights)
+        if model.sentence_features:
+            features = sentence_features(match_features(source, written), sentence_numbers(model, input_ids))
+            odds = odds * np.exp(features @ affine(attention["sentence_weights"], state=s))
         if model.selector:
             selected = sigmoid(affine(attention["selector"], x=states)[:, 0])
             odds = odds * selected ** (affine(attention["selector_weight"], state=s) + 0.5)

@@ -32,7 +32,8 @@ def feed_for(tmp_path_factory, copy_data):
 
 
 @pytest.mark.parametrize("preset", presets.names())
-def test_training_and_beam_search_lower_for_cuda_and_tpu(preset, feed_for):
+def test_training_and_beam_search_lower_for_cuda_and_tpu(preset, feed_for, monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")  # For the forms that an accelerator is given.
     feed = feed_for(tiny(preset, {"model.precision": "bfloat16", "model.unroll": 2}))
     config, last_phase = feed.config, schedules.phases(feed.config)[-1]
     params = param_shapes(config.model)

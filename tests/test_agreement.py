@@ -87,9 +87,14 @@ def test_padding_neighbours_and_later_tokens_change_nothing(model):
     assert np.abs(after[0, 5] - distributions[0, 5]).max() > 1e-4
 
 
-@pytest.mark.parametrize("name", ["pointer_coverage", "chang_improved", "fast", "everything"])
+@pytest.mark.parametrize(
+    "name", ["pointer_coverage", "chang_improved", "fast", "everything", "everything gpu"]
+)
 def test_gradients_equal_finite_differences_of_the_equations(name, monkeypatch):
     monkeypatch.setattr(copy, "CHUNK", 5)  # Several chunks, the last one part full.
+    name, _, backend = name.partition(" ")
+    if backend:  # The forms that an accelerator is given, run here.
+        monkeypatch.setattr(jax, "default_backend", lambda: backend)
     model = MODELS[name]
     params, (articles, targets) = random_params(model), random_pairs(model)
     rng = np.random.default_rng(1)

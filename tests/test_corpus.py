@@ -201,11 +201,24 @@ def test_an_epoch_takes_each_pair_once_on_a_few_shapes_in_any_order_of_steps(tmp
         assert shape.target >= min(50, corpus.summary_lengths[pairs].max() + 1)
 
 
-def test_pairs_can_be_drawn_to_match_validations_lengths(tmp_path):
+@pytest.mark.parametrize(("matched", "long_share"), [(1, 0.75), (0.5, (0.75 + 0.2) / 2)])
+def test_pairs_can_be_drawn_to_match_validations_lengths(tmp_path, matched, long_share):
     corpus, _ = prepared(tmp_path, train=varied(500, [5, 5, 5, 5, 30]), dev=varied(200, [5, 30, 30, 30], 1))
-    plan = BatchPlan(corpus, 10, Shape(80, 50), 1, [0], True)
+    plan = BatchPlan(corpus, 10, Shape(80, 50), 1, [0], matched)
     drawn = np.concatenate([plan[step][0] for step in range(50)])
-    assert (corpus.summary_lengths[drawn] > 20).mean() == pytest.approx(0.75, abs=0.07)
+    assert (corpus.summary_lengths[drawn] > 20).mean() == pytest.approx(long_share, abs=0.07)
+
+
+def test_pairs_can_be_drawn_to_match_validations_style(tmp_path):
+    def rows(count, every, seed):
+        bylines = ["by our reporter", *["from the wires"] * (every - 1)]
+        pairs = varied(count, [5], seed)
+        return [row | {"article": f"{bylines[i % every]} {row['article']}"} for i, row in enumerate(pairs)]
+
+    corpus, _ = prepared(tmp_path, train=rows(500, 4, 0), dev=rows(200, 1, 1))
+    plan = BatchPlan(corpus, 10, Shape(80, 50), 1, [0], 1)
+    openers = [corpus.spellings[corpus.article(pair)[0]] for step in range(50) for pair in plan[step][0]]
+    assert openers.count("by") > 0.85 * len(openers)
 
 
 def test_the_curriculum_lengthens_batches(tmp_path):

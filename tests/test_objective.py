@@ -51,7 +51,7 @@ def test_the_loss_is_the_sum_of_the_papers_terms(skip_unknown):
         nll = -equations.log_probs(model, params, articles, row, target)
         attention = np.array([a for _, a in equations.steps(model, params, input_ids, source, target)])
         coverage = sum(np.minimum(a, attention[:t].sum(0)).sum() for t, a in enumerate(attention))
-        states = equations.encode(model, params, input_ids)[0]
+        states = equations.encode(model, params, input_ids, source)[0]
         mean, log_variance = equations.posterior(params, states)
         kl = np.maximum((mean**2 + np.exp(log_variance) - log_variance - 1) / 2, 0.2).sum()
         ids, background = topic_word_ids(model), equations.softmax(params["topics"]["background"])
@@ -88,7 +88,7 @@ def toy_reward(tokens):
 def enumerated():
     """One article, six ids and two steps: each summary's probability, reward and gradient of log P."""
     sizes = {"model.vocab_size": 5, "model.output_vocab_size": 5, "model.selector": False}
-    config = tiny("fast", sizes, {"decode.max_length": 2})
+    config = tiny("fast", sizes, {"decode.max_length": 2, "rl.splice_penalty": 0})
     params, article = (
         random_params(config.model, seed=3, scale=0.15),
         Articles(np.array([[1, 4]]), np.array([[5, 4]])),

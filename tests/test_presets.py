@@ -33,7 +33,7 @@ def test_a_preset_learns_a_copy_task(preset, copy_data, tmp_path):
 
 
 def test_the_paper_presets_have_the_papers_settings():
-    for name in set(presets.names()) - {"fast", "demo"}:
+    for name in set(presets.names()) - {"fast", "best", "demo"}:
         config = presets.load_config(name)
         model, train = config.model, config.train
         assert (model.vocab_size, model.output_vocab_size, model.embedding_size, model.decoder_size) == (
@@ -50,6 +50,7 @@ def test_the_paper_presets_have_the_papers_settings():
         )
         assert model.dropout == (0.2 if name.startswith("netsumm") else 0)
         assert not (model.match_features or model.selector or model.positions or config.loss.skip_unknown)
+        assert not (model.repetition or model.rereading_size or config.rl.token_credit)
     assert [phase.lengths for phase in schedules.phases(presets.load_config("netsumm_0"))] == [
         (200, 50),
         (300, 75),

@@ -21,7 +21,11 @@ RARE = ["cats", "zorb", "zorbs", "1,250", "250", "!"]
 VOCABULARY = Vocabulary((*SPECIAL_WORDS, *KNOWN))
 
 
-def device_rewards(config, article, summaries, references, own_reward=None):
+def device_rewards(*arguments):
+    return earned(*arguments).total()[:, 0]
+
+
+def earned(config, article, summaries, references, own_reward=None):
     """Each summary against its own reference, all from one article."""
     unknown = {}
     number = lambda text: VOCABULARY.number((token.word for token in tokenize(text)), unknown)  # noqa: E731
@@ -37,7 +41,7 @@ def device_rewards(config, article, summaries, references, own_reward=None):
     targets = copy_numbering(source, padded(wanted, 40), V, V)[1]
     return jax.jit(lambda *rest: rewards(config, own_reward, table, *rest))(
         judging, tokens[:, None], ids.copy_ids_BxS, targets
-    )[:, 0]
+    )
 
 
 def random_texts(seed, count=300):
@@ -82,10 +86,28 @@ def test_the_reward_is_the_reported_score_in_any_script(summary, reference):
     assert_allclose(device_rewards(RL(), summary, [summary], [reference]), [expected], atol=1e-6)
 
 
-def test_the_splice_penalty_counts_trigrams_found_nowhere():
-    summaries = ["the cat runs .", "the cat running zorb", "cat runs . zorb"]
+@pytest.mark.parametrize(
+    ("summary", "count"),
+    [
+        ("the cat runs .", 0),
+        ("the cat running zorb .", 1),  # One trigram is the reference's, and one is nobody's.
+        ("cat runs . zorb .", 0.5 + 0.5),  # Both new trigrams are at a sentence's edge.
+        ("the cat runs", 1),  # It ends in mid-sentence.
+        ("the cat runs . the cat runs .", 0.5 + 0.5 + 2),
+    ],
+)
+def test_the_splice_penalty_counts_new_and_repeated_trigrams(summary, count):
     zero = lambda samples: 0.0 * samples.lengths_BxK  # noqa: E731
-    found = device_rewards(
-        RL(splice_penalty=0.1), "the cat runs . zorbs zorb", summaries, ["cat running zorb"] * 3, zero
-    )
-    assert_allclose(found, [0, -0.1, -0.05], atol=1e-6)
+    article, reference = "the cat runs . zorbs zorb", "cat running zorb ."
+    found = device_rewards(RL(splice_penalty=0.1), article, [summary], [reference], zero)
+    assert_allclose(found, [-0.1 * count], atol=1e-6)
+
+
+def test_a_token_is_credited_with_what_it_and_later_ones_add_to_the_score():
+    summary, reference = "the 1,250 zorbs , running cat . cats runs .", "the zorb runs .\n250 cats ."
+    words, scorer = summary.split(), RougeScorer(["rouge1", "rouge2"], use_stemmer=True)
+    prefixes = [scorer.score(reference, " ".join(words[:n])) for n in range(len(words) + 1)]
+    added = np.diff([np.mean([score.fmeasure for score in scores.values()]) for scores in prefixes])
+    expected = [added[t:] @ 0.9 ** np.arange(len(added) - t) for t in range(len(added))]
+    credit = earned(RL(rougeLsum=0), " ".join(RARE), [summary], [reference]).credit(0.9)[0, 0]
+    assert_allclose(credit, np.pad(expected, (0, len(credit) - len(expected))), atol=1e-6)

@@ -11,6 +11,7 @@ import numpy as np
 
 from ntsumm.config import Model
 from ntsumm.data.corpus import Corpus
+from ntsumm.data.resemblance import validation_weights
 from ntsumm.data.vocab import copy_numbering, padded
 from ntsumm.ids import END, Articles
 
@@ -55,28 +56,20 @@ def choose_shapes(source_N: np.ndarray, target_N: np.ndarray, limit: Shape, most
     return shapes
 
 
-def validation_weights(corpus: Corpus) -> np.ndarray:
-    """For each training pair, how much commoner summaries of its length are in validation."""
-    train, validation = corpus.summary_lengths[corpus.train], corpus.summary_lengths[corpus.validation]
-    edges = np.percentile(validation, range(10, 100, 10))
-    bins, wanted = np.searchsorted(edges, train), np.searchsorted(edges, validation)
-    # The added count keeps a small validation split from ruling any length out.
-    ratio = (np.bincount(wanted, minlength=10) + 5)[bins] / np.bincount(bins)[bins]
-    return np.minimum(ratio / ratio.mean(), 10)
-
-
 class BatchPlan:
     """Which pairs each step of one phase of training takes, and in what shape."""
 
     def __init__(
-        self, corpus: Corpus, size: int, limit: Shape, most_shapes: int, seed: Sequence[int], weighted: bool
+        self, corpus: Corpus, size: int, limit: Shape, most_shapes: int, seed: Sequence[int], matched: float
     ) -> None:
         self.pairs, self.size, self.seed = corpus.train, size, seed
         source_N = np.minimum(corpus.article_lengths[self.pairs], limit.source)
         target_N = np.minimum(corpus.summary_lengths[self.pairs] + 1, limit.target)
         self.shapes = choose_shapes(source_N, target_N, limit, most_shapes)
         self.costs = _costs(self.shapes, source_N, target_N)
-        self.weights = validation_weights(corpus) if weighted else np.ones(len(self.pairs))
+        self.weights = np.full(len(self.pairs), 1.0 - matched)
+        if matched:
+            self.weights += matched * validation_weights(corpus)
         self.mean_target_tokens = float(np.average(target_N, weights=self.weights))
         self.steps_per_epoch = max(1, len(self.pairs) // size)
         self._epoch: tuple[int, np.ndarray] | None = None

@@ -30,7 +30,7 @@ def fit_to_data(config: Config, corpus: Corpus, vocabulary: Vocabulary) -> Confi
         "decode.min_length": min_length,
         "decode.max_length": max_length,
     }
-    if config.model.rereading_size:
+    if config.model.rereading_size and not config.model.stop_id:
         settings["model.stop_id"] = next((i for i, word in enumerate(vocabulary.words) if word in STOPS), 0)
     for name, stage in (("train", config.train), ("rl", config.rl)):
         if stage.epochs:

@@ -35,11 +35,14 @@ def _deciles(values: np.ndarray) -> np.ndarray:
 def validation_weights(corpus: Corpus) -> np.ndarray:
     """For each training pair, how much commoner pairs like it are in validation. The mean is 1."""
     length_edges = _deciles(corpus.summary_lengths[corpus.validation])
-    train_NxF, validation_NxF = (_features(corpus, pairs, length_edges) for pairs in (corpus.train, corpus.validation))
+    train_NxF, validation_NxF = (
+        _features(corpus, pairs, length_edges) for pairs in (corpus.train, corpus.validation)
+    )
     # Fisher's discriminant, from half of validation. The other half shows how far it really tells them apart.
-    fitted_NxF, held_NxF = train_NxF[:: 1 + len(train_NxF) // MOST_FITTED], validation_NxF[-1::-2]
-    covariance_FxF = np.cov(fitted_NxF.T, bias=True) + RIDGE * np.eye(fitted_NxF.shape[1])
-    direction_F = np.linalg.solve(covariance_FxF, validation_NxF[::-1][1::2].sum(0) / max(1, len(validation_NxF) // 2) - fitted_NxF.mean(0))
+    sample_NxF = train_NxF[:: 1 + len(train_NxF) // MOST_FITTED]
+    fitted_NxF, held_NxF = validation_NxF[::2], validation_NxF[min(1, len(validation_NxF) - 1) :: 2]
+    covariance_FxF = np.cov(sample_NxF.T, bias=True) + RIDGE * np.eye(sample_NxF.shape[1])
+    direction_F = np.linalg.solve(covariance_FxF, fitted_NxF.mean(0) - sample_NxF.mean(0))
     # Whole numbers, so that every host ranks the pairs alike.
     direction_F = np.round(1000 * direction_F).astype(np.int64)
     scores_N, held_N = (np.einsum("nf,f->n", features, direction_F) for features in (train_NxF, held_NxF))

@@ -1,7 +1,7 @@
 """Attention over the article, and over the decoder's own earlier states.
 
 Shapes: B articles, K hypotheses, T steps, S source tokens, L most steps, A attention width,
-C encoder state, D decoder state.
+N sentences, E embedding, C encoder state, D decoder state.
 """
 
 import math
@@ -14,7 +14,8 @@ from jax import Array, lax
 
 from ntsumm.config import Model
 from ntsumm.model import matching
-from ntsumm.model.layers import MASKED, TUNE, linear
+from ntsumm.model.additive import additive_scores
+from ntsumm.model.layers import MASKED, linear
 
 SELECTOR_WEIGHT = 0.5
 
@@ -27,8 +28,8 @@ class Source(NamedTuple):
     real_BxS: Array
     copy_ids_BxS: Array
     selector_logits_BxS: Array | None
-    members_BxSxN: Array | None
-    echoes_BxSxE: Array | None
+    members_BxSxN: Array | None  # See `structure.sentence_members`.
+    echoes_BxSxE: Array | None  # What is added to a word's embedding when it is copied from here.
 
 
 class History(NamedTuple):
@@ -37,61 +38,6 @@ class History(NamedTuple):
     coverage_BxKxS: Array | None
     log_past_BxKxS: Array | None
     written: matching.Written | None
-
-
-def product(spec, a, b):
-    if "r" in TUNE:
-        return (a * b).sum(-1)
-    return a @ b
-
-
-def _hidden(keys_BxSxA: Array, query_BxKxA: Array, coverage: tuple | None) -> Array:
-    hidden_BxKxSxA = keys_BxSxA[:, None] + query_BxKxA[:, :, None]
-    if coverage is not None:
-        coverage_BxKxS, weights_A = coverage
-        hidden_BxKxSxA += coverage_BxKxS[..., None] * weights_A
-    return jnp.tanh(hidden_BxKxSxA)
-
-
-@jax.custom_vjp
-def _additive_step(keys_BxSxA: Array, query_BxKxA: Array, v_A: Array, coverage: tuple | None) -> Array:
-    return product("bksa,a->bks", _hidden(keys_BxSxA, query_BxKxA, coverage), v_A)
-
-
-def _additive_gradient(inputs: tuple, d_scores_BxKxS: Array) -> tuple:
-    """Autodiff would keep the tanh of every step, and is slow to sum over it. Here each sum is a product."""
-    keys_BxSxA, query_BxKxA, v_A, coverage = inputs
-    hidden_BxKxSxA = _hidden(keys_BxSxA, query_BxKxA, coverage)
-    slope_BxKxSxA = 1 - hidden_BxKxSxA**2
-    if "r" in TUNE:
-        d_inner = d_scores_BxKxS[..., None] * slope_BxKxSxA * v_A
-        if coverage is not None:
-            coverage = ((d_inner * coverage[1]).sum(-1), (d_inner * coverage[0][..., None]).sum(2))
-        d_v, d_q = (d_scores_BxKxS[..., None] * hidden_BxKxSxA).sum(2), d_inner.sum(2)
-        d_v, d_q, coverage = lax.optimization_barrier((d_v, d_q, coverage))
-        return d_inner.sum(1), d_q, d_v.sum((0, 1)), coverage and (coverage[0], coverage[1].sum((0, 1)))
-    d_v_A = (d_scores_BxKxS[:, :, None] @ hidden_BxKxSxA).sum((0, 1, 2))
-    d_keys_BxSxA = (d_scores_BxKxS[..., None] * slope_BxKxSxA * v_A).sum(1)
-    factors = [d_scores_BxKxS] if coverage is None else [d_scores_BxKxS, d_scores_BxKxS * coverage[0]]
-    summed_BxKx2xA = (jnp.stack(factors, 2) @ slope_BxKxSxA) * v_A
-    if coverage is not None:
-        coverage = (
-            d_scores_BxKxS * (slope_BxKxSxA @ (v_A * coverage[1])),
-            summed_BxKx2xA[:, :, 1].sum((0, 1)),
-        )
-    return d_keys_BxSxA, summed_BxKx2xA[:, :, 0], d_v_A, coverage
-
-
-_additive_step.defvjp(lambda *inputs: (_additive_step(*inputs), inputs), _additive_gradient)
-
-
-def additive_scores(keys_BxSxA: Array, queries_BxKxTxA: Array, v_A: Array, coverage: tuple | None) -> Array:
-    """e = vᵀ tanh(key + query + w coverage), BxKxTxS, one step at a time to stay within the cache."""
-    if queries_BxKxTxA.shape[2] == 1:
-        return _additive_step(keys_BxSxA, queries_BxKxTxA[:, :, 0], v_A, coverage)[:, :, None]
-    queries_TxBxKxA = jnp.moveaxis(queries_BxKxTxA, 2, 0)
-    scores = lax.map(lambda query: _additive_step(keys_BxSxA, query, v_A, coverage), queries_TxBxKxA)
-    return jnp.moveaxis(scores, 0, 2)
 
 
 def temporal_normalization(log_past_BxKxS: Array, scores_BxKxTxS: Array) -> tuple[Array, Array]:
@@ -127,10 +73,20 @@ class SourceAttention(nn.Module):
             self.selector = linear(1, x=2 * config.encoder_size)
             self.selector_weight = linear(1, state=config.decoder_size)
 
-    def read(self, states_BxSxC: Array, real_BxS: Array, copy_ids_BxS: Array, members_BxSxN: Array | None) -> Source:
+    def read(
+        self, states_BxSxC: Array, real_BxS: Array, copy_ids_BxS: Array, members_BxSxN: Array | None
+    ) -> Source:
         selector_logits_BxS = self.selector(x=states_BxSxC)[..., 0] if self.config.selector else None
         echoes_BxSxE = self.echo(x=states_BxSxC) if self.config.selective_read else None
-        return Source(states_BxSxC, self.key(x=states_BxSxC), real_BxS, copy_ids_BxS, selector_logits_BxS, members_BxSxN, echoes_BxSxE)
+        return Source(
+            states_BxSxC,
+            self.key(x=states_BxSxC),
+            real_BxS,
+            copy_ids_BxS,
+            selector_logits_BxS,
+            members_BxSxN,
+            echoes_BxSxE,
+        )
 
     def start(self, B: int, K: int, S: int) -> History:
         return History(
@@ -156,11 +112,8 @@ class SourceAttention(nn.Module):
             weights = self.match_weights(**inputs) + jnp.array(matching.INITIAL_WEIGHTS)
             scores += sum(weights[..., i, None] * feature for i, feature in enumerate(features))
             if self.config.sentence_features:
-                members = source.members_BxSxN
-                here, used = (jnp.einsum("bkts,bsn->bktn", features[i].astype(jnp.float32), members) for i in (1, 4))
                 weights = self.sentence_weights(**inputs)
-                bonus = weights[..., :1] * here.clip(max=1) + weights[..., 1:] * 2 * used / jnp.maximum(members.sum(1), 1)[:, None, None]
-                scores += jnp.einsum("bktn,bsn->bkts", bonus, members)
+                scores += matching.sentence_scores(features, source.members_BxSxN, weights)
         if source.selector_logits_BxS is not None:
             weight = self.selector_weight(**inputs) + SELECTOR_WEIGHT
             scores += weight * nn.log_sigmoid(source.selector_logits_BxS)[:, None, None]

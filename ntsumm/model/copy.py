@@ -11,10 +11,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ntsumm.model.layers import MASKED, TUNE
+from ntsumm.model.layers import MASKED, accelerated
 
-# Tokens whose logits exist at one time.
-CHUNK = 4096 if "c" in TUNE else 256
+# Tokens whose logits exist at one time: few enough for a CPU's cache, or enough to fill an accelerator.
+CHUNK, ACCELERATOR_CHUNK = 256, 4096
 
 
 class Output(NamedTuple):
@@ -85,7 +85,8 @@ def _sweep(tokens: _Tokens, kernel_FxV: Array, bias_V: Array, gradients: bool = 
     """
     features_NxF, log_gate_N, log_copied_N, targets_N, weights_N = tokens
     N, V = len(targets_N), len(bias_V)
-    size = math.ceil(N / math.ceil(N / CHUNK))  # Equal chunks, so that a full batch wastes none.
+    most = ACCELERATOR_CHUNK if accelerated() else CHUNK
+    size = math.ceil(N / math.ceil(N / most))  # Equal chunks, so that a full batch wastes none.
     needed_N = (weights_N != 0) & (targets_N < V)
     (packed,) = jnp.nonzero(needed_N, size=N + -N % size, fill_value=N)
 

@@ -15,7 +15,7 @@ from ntsumm.config import Model
 from ntsumm.model import matching
 from ntsumm.model.attention import Earlier, History, SelfAttention, Source, SourceAttention
 from ntsumm.model.copy import Output
-from ntsumm.model.layers import TUNE, dropout, fold, linear
+from ntsumm.model.layers import accelerated, dropout, fold, linear
 from ntsumm.model.lstm import LSTM, Carry
 from ntsumm.model.topics import Posterior
 
@@ -171,6 +171,7 @@ class Decoder(nn.Module):
 
 
 def _context(memory: Memory, log_attention_BxKxTxS: Array) -> Array:
-    if "r" in TUNE and log_attention_BxKxTxS.shape[1:3] == (1, 1):
+    if accelerated() and log_attention_BxKxTxS.shape[1:3] == (1, 1):
+        # A product with one row would leave the matrix units idle, and cannot be fused.
         return (jnp.exp(log_attention_BxKxTxS)[..., None] * memory.source.states_BxSxC[:, None, None]).sum(3)
     return jnp.einsum("bkts,bsc->bktc", jnp.exp(log_attention_BxKxTxS), memory.source.states_BxSxC)

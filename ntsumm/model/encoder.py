@@ -31,13 +31,17 @@ class Encoder(nn.Module):
         if config.rereading_size:
             self.rereader = Rereader(config)
 
-    def __call__(self, words_BxSxE: Array, copy_ids_BxS: Array, members_BxSxN: Array | None) -> tuple[Array, Carry]:
+    def __call__(
+        self, words_BxSxE: Array, copy_ids_BxS: Array, members_BxSxN: Array | None
+    ) -> tuple[Array, Carry]:
         """The states (BxSxC), and the decoder's first hidden state and cell."""
         if self.config.positions:
             words_BxSxE += jnp.take(self.positions, jnp.arange(words_BxSxE.shape[1]), 0, mode="clip")
         if self.config.repetition:
             words_BxSxE += self.repetition(copy_ids_BxS)
-        states_BxSxC, (hidden, cell) = read_both_ways(self.forward, self.backward, words_BxSxE, copy_ids_BxS != PAD)
+        states_BxSxC, (hidden, cell) = read_both_ways(
+            self.forward, self.backward, words_BxSxE, copy_ids_BxS != PAD
+        )
         if members_BxSxN is not None:
             states_BxSxC = self.rereader(states_BxSxC, copy_ids_BxS, members_BxSxN)
         return states_BxSxC, (nn.relu(self.bridge_hidden(x=hidden)), nn.relu(self.bridge_cell(x=cell)))

@@ -11,10 +11,6 @@ from jax import Array
 MASKED = -1e9
 
 
-import os
-TUNE = os.environ.get("TUNE", "")
-
-
 def accelerated() -> bool:
     """A few computations have one form that is fast on a CPU, and another for GPUs and TPUs."""
     return jax.default_backend() != "cpu"

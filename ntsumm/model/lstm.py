@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ntsumm.model.layers import MASKED, TUNE, linear
+from ntsumm.model.layers import MASKED, accelerated, linear
 
 Carry = tuple[Array, Array]  # hidden_NxH, cell_NxH
 
@@ -39,20 +39,21 @@ class LSTM(nn.Module):
 
 def read_both_ways(forward: LSTM, backward: LSTM, x_NxTxE: Array, real_NxT: Array) -> tuple[Array, Carry]:
     """Both directions side by side: every hidden state (NxTx2H), and the carry where each one ends."""
-    N = len(real_NxT)
+    N, x_TxNxE = len(real_NxT), x_NxTxE.swapaxes(0, 1)
     zeros = (jnp.zeros((N, forward.size)),) * 2
-    ahead, back = (_hold_at_padding(lstm.project(x_NxTxE.swapaxes(0, 1)), real_NxT.T) for lstm in (forward, backward))
-    if "d" in TUNE:
+    ahead, back = (_hold_at_padding(lstm.project(x_TxNxE), real_NxT.T) for lstm in (forward, backward))
+    if accelerated():
         # A step is too small to fill the device, so one scan for both takes half the time.
-        both = jax.vmap(lambda weights, gates: recur(weights, gates, zeros, False, forward.unroll), (0, 1), (1, 0))
-        hidden, (_, cells) = both(jnp.stack([forward.recurrent, backward.recurrent]), jnp.stack([ahead, back[::-1]], 1))
-        ahead_TxNxH, back_TxNxH = hidden[:, 0], hidden[::-1, 1]
+        both = jax.vmap(lambda *inputs: recur(*inputs, zeros, False, forward.unroll), (0, 1), (1, 0))
+        weights_2xHxG = jnp.stack([forward.recurrent, backward.recurrent])
+        hidden_Tx2xNxH, (_, (ahead_cell, back_cell)) = both(weights_2xHxG, jnp.stack([ahead, back[::-1]], 1))
+        ahead_TxNxH, back_TxNxH = hidden_Tx2xNxH[:, 0], hidden_Tx2xNxH[::-1, 1]
     else:
-        (ahead_TxNxH, (_, ahead_cell)), (back_TxNxH, (_, back_cell)) = forward(ahead, zeros), backward(back, zeros, True)
-        cells = (ahead_cell, back_cell)
+        ahead_TxNxH, (_, ahead_cell) = forward(ahead, zeros)
+        back_TxNxH, (_, back_cell) = backward(back, zeros, reverse=True)
     # The cell is held through padding, but the hidden state is not.
     last_NxH = ahead_TxNxH[jnp.maximum(real_NxT.sum(1) - 1, 0), jnp.arange(N)]
-    carry = jnp.concatenate([last_NxH, back_TxNxH[0]], -1), jnp.concatenate(list(cells), -1)
+    carry = jnp.concatenate([last_NxH, back_TxNxH[0]], -1), jnp.concatenate([ahead_cell, back_cell], -1)
     return jnp.concatenate([ahead_TxNxH, back_TxNxH], -1).swapaxes(0, 1), carry
 
 

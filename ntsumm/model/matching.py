@@ -1,7 +1,7 @@
 """Match features: which source words continue the summary so far, and which would repeat it.
 
 They let a small model copy a phrase without having to learn how.
-Shapes: B articles, K hypotheses, T steps, S source tokens.
+Shapes: B articles, K hypotheses, T steps, S source tokens, N sentences.
 """
 
 from collections.abc import Callable
@@ -62,5 +62,21 @@ def match_features(source_BxS: Array, written: Written, tokens_BxKxT: Array) -> 
     two = one & same(1, 2)
     word = ever(written.word_BxKxS, same(0, 0))
     bigram = ever(written.bigram_BxKxS, same(0, 0) & same(1, 1))
-    written = Written(jnp.concatenate([written.last_BxKx2, tokens_BxKxT], -1)[..., -2:], word[:, :, -1], bigram[:, :, -1])
+    written = Written(
+        jnp.concatenate([written.last_BxKx2, tokens_BxKxT], -1)[..., -2:], word[:, :, -1], bigram[:, :, -1]
+    )
     return written, [one, two, two & same(2, 3), word, bigram]
+
+
+def sentence_scores(features: list[Array], members_BxSxN: Array | None, weights_BxKxTx2: Array) -> Array:
+    """BxKxTxS, from two facts of each word's sentence: it holds the last two words written, and how much of
+    it the summary already has. So the model can skip within a sentence, and not come back to it later.
+    """
+    assert members_BxSxN is not None
+    continuing_BxKxTxN, used_BxKxTxN = (
+        jnp.einsum("bkts,bsn->bktn", features[i].astype(jnp.float32), members_BxSxN) for i in (1, 4)
+    )
+    half_BxN = jnp.maximum(members_BxSxN.sum(1), 1) / 2
+    scores_BxKxTxN = weights_BxKxTx2[..., :1] * continuing_BxKxTxN.clip(max=1)
+    scores_BxKxTxN += weights_BxKxTx2[..., 1:] * used_BxKxTxN / half_BxN[:, None, None]
+    return jnp.einsum("bktn,bsn->bkts", scores_BxKxTxN, members_BxSxN)

@@ -47,7 +47,9 @@ class Network(nn.Module):
         input_ids_BxS, copy_ids_BxS = map(jnp.asarray, articles)
         real_BxS = input_ids_BxS != PAD
         words = dropout(self._embed(input_ids_BxS), self.config.dropout, fold(keys_B, SOURCE_DROPOUT))
-        members_BxSxN = sentence_members(input_ids_BxS, self.config.stop_id) if self.config.rereading_size else None
+        members_BxSxN = (
+            sentence_members(input_ids_BxS, self.config.stop_id) if self.config.rereading_size else None
+        )
         states_BxSxC, bridge = self.encoder(words, copy_ids_BxS, members_BxSxN)
         posterior = self.topics(states_BxSxC, real_BxS) if self.config.topics else None
         if posterior is None:

@@ -43,7 +43,7 @@ def selector_loss(logits_BxS: Array, source_BxS: Array, target_BxT: Array) -> Ar
 
 
 def advantages(estimator: str, rewards_BxK: Array) -> tuple[slice, Array]:
-    """Which rollouts are scored, and the A of each in the loss −Σ A log P(y). Further axes, such as steps, are kept.
+    """Which rollouts are scored, and the A of each in the loss −Σ A log P(y). Later axes are kept.
 
     self_critical   rollouts (greedy, sample):  the sample, with A = R(sample) − R(greedy)
     greedy          the same:                   the greedy one, with A = R(greedy) − R(sample)

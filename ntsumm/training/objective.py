@@ -96,9 +96,10 @@ def loss_and_sums(params: Params, objective: Objective, batch: Batch, moment: Mo
                 total += ml_weight * config.loss.topic_sparsity * spread * sums["examples"]
 
     source = memory.source
-    if source.selector_logits_BxS is not None and config.loss.selector:
+    selector_weight = config.rl.selector if objective.is_rl else config.loss.selector
+    if source.selector_logits_BxS is not None and selector_weight:
         missed_B = losses.selector_loss(source.selector_logits_BxS, source.copy_ids_BxS, batch.targets_BxT)
-        total += config.loss.selector * moment.tokens_per_pair * record("selector", missed_B)
+        total += selector_weight * moment.tokens_per_pair * record("selector", missed_B)
 
     if objective.is_rl:
         rl_loss, measures = _reinforce(params, network, memory, objective, batch, fold(keys_B, ROLLOUT))

@@ -135,18 +135,28 @@ def rouge(summary: Words, reference: Words, longest: Array) -> dict[str, Array]:
     marks_R = _lcs_marks(match_CxR.T, flat_summary, flat_reference, longest)
     return {
         "rouge1": _f1(_clipped_hits(same_CxC, match_CxR), written_C, wanted),
-        "rouge2": _f1(jnp.pad(bigram_hits, (1, 0)), jnp.maximum(written_C - 1, 0), jnp.maximum(wanted - 1, 0)),
+        "rouge2": _f1(
+            jnp.pad(bigram_hits, (1, 0)), jnp.maximum(written_C - 1, 0), jnp.maximum(wanted - 1, 0)
+        ),
         "rougeL": _f1(_clipped_hits(same_CxC, match_CxR & marks_R), written_C, wanted),
         "rougeLsum": _f1(_clipped_hits(same_CxC, match_CxR & union_R), written_C, wanted),
     }
 
 
 def splices(tokens_L: Array, stops_L: Array, known_N: Array) -> Array:
-    """L: 1 where a trigram ends that `known_N` lacks, or half at a sentence's edge, where jumps are due."""
-    same_LxN = tokens_L[:, None] == known_N
-    found = (same_LxN[:-2, :-2] & same_LxN[1:-1, 1:-1] & same_LxN[2:, 2:]).any(1)
-    counted = ~found & (tokens_L[2:] != PAD) & (tokens_L[2:] != END)
-    return jnp.pad(counted * jnp.where(stops_L[:-2] | stops_L[1:-1] | stops_L[2:], 0.5, 1), (2, 0))[-len(tokens_L) :]
+    """L: 1 where a trigram ends that `known_N` lacks or that repeats, and at an END in mid-sentence.
+
+    A new trigram at a sentence's edge counts half, since summaries must jump somewhere.
+    """
+
+    def same_trigram(others: Array) -> Array:
+        same = tokens_L[:, None] == others
+        return same[:-2, :-2] & same[1:-1, 1:-1] & same[2:, 2:]
+
+    new = ~same_trigram(known_N).any(1) * jnp.where(stops_L[:-2] | stops_L[1:-1] | stops_L[2:], 0.5, 1)
+    counts = jnp.maximum(new, jnp.tril(same_trigram(tokens_L), -1).any(1))
+    counts = jnp.where(tokens_L[2:] == END, ~(stops_L[:-2] | stops_L[1:-1]), counts) * (tokens_L[2:] != PAD)
+    return jnp.pad(counts, (2, 0))[-len(tokens_L) :]
 
 
 def rewards(

@@ -6,12 +6,17 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import optax
-from jax import lax
+from jax import Array, lax
 
 from ntsumm import parallel
 from ntsumm.config import Train
 from ntsumm.model.network import Params, matmul_precision
 from ntsumm.training.objective import Batch, Moment, Objective, Sums, loss_and_sums
+
+# The usual size of Adam's update. Muon's is scaled to it, so that one learning rate serves both.
+ADAM_RMS = 0.2
+TABLES = ("embedding", "positions", "vocabulary", "words")
+NARROWEST_HIDDEN = 16
 
 
 class TrainState(NamedTuple):
@@ -26,7 +31,16 @@ def optimizer(config: Train, learning_rate: Any = 0.0) -> optax.GradientTransfor
     else:
         matrices = lambda params: jax.tree.map(lambda x: x.ndim > 1, params)  # noqa: E731
         update = optax.adamw(learning_rate, b2=config.beta2, weight_decay=config.weight_decay, mask=matrices)
+    if config.optimizer == "muon":
+        muon = optax.contrib.muon(learning_rate, weight_decay=config.weight_decay, consistent_rms=ADAM_RMS)
+        update = optax.partition({True: muon, False: update}, lambda x: jax.tree.map_with_path(_is_hidden, x))
     return optax.chain(optax.clip_by_global_norm(config.clip), update)
+
+
+def _is_hidden(path: tuple, weights: Array) -> bool:
+    """Muon suits a matrix between two layers: not a table with a row for each word, nor a few gates."""
+    is_table = any(key.key in TABLES for key in path)
+    return weights.ndim == 2 and min(weights.shape) >= NARROWEST_HIDDEN and not is_table
 
 
 def fresh_state(config: Train, params: Params) -> TrainState:
