@@ -15,8 +15,9 @@ def get_config() -> ConfigDict:
     config.model.update(
         vocab_size=4000, output_vocab_size=1000, encoder_size=64, decoder_size=128, positions=96
     )
-    config.model.update(rereading_size=0, sentence_features=False)  # Code has no sentences.
-    config.train.steps = 800
+    # These parts are for long articles, made of sentences.
+    config.model.update(repetition=False, rereading_size=0, sentence_features=False, selective_read=False)
+    config.train.update(steps=800, optimizer="adamw", learning_rate=4e-3, match_validation=0.0)
     config.rl.steps = 0
     config.validation.every = 200
     return config

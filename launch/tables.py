@@ -18,7 +18,7 @@ from ntsumm import evaluation
 from ntsumm.data.corpus import Corpus, is_prepared
 from ntsumm.data.sources import read_predictions
 from ntsumm.presets import load_config
-from ntsumm.rouge import METRICS
+from ntsumm.rouge import HEADLINE, METRICS
 
 FULL = {"train.steps": 233_000, "validation.patience": 0}
 # AdamW, since Adagrad learns little in so few steps.
@@ -61,7 +61,7 @@ ROWS = {
     "netsumm_100": "netsumm_0",
     "netsumm_warmup": "netsumm_50",
 }
-SHOWN = [METRICS.index(metric) for metric in ("rouge1", "rouge2", "rougeLsum")]
+SHOWN = [METRICS.index(metric) for metric in HEADLINE]
 
 
 def command(*arguments: Any) -> None:
@@ -90,7 +90,7 @@ def make_row(row: str, corpus: Path, out: Path, settings: dict[str, Any]) -> Non
 
 def tables(corpus: Path, out: Path) -> str:
     documents = list(Corpus(corpus).texts.read("test"))
-    summaries = {"lead3": [evaluation.lead(document.article, 3) for document in documents]}
+    summaries = dict([evaluation.lead_baseline(documents)])
     summaries |= {row: [summary for _, summary in read_predictions(out / f"{row}.jsonl")] for row in ROWS}
     scores = {row: evaluation.scores(texts, documents)[:, SHOWN] for row, texts in summaries.items()}
     styles = {row: evaluation.style(texts, documents) for row, texts in summaries.items()}

@@ -26,10 +26,6 @@ def _assignment(text: str) -> tuple[str, str]:
     return name.strip(), value.strip()
 
 
-def _split(name: str) -> str:
-    return "validation" if name.lower() in ("dev", "val", "valid") else name.lower()
-
-
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="ntsumm", description="Train neural summarizers from scratch, and run them.")
     parser.add_argument("--version", action="store_true", help="print the version")
@@ -70,13 +66,13 @@ def _parser() -> argparse.ArgumentParser:
     )
 
     for command in (summarize, inspect):
-        command.add_argument("--split", type=_split, help="only this split of a corpus")
+        command.add_argument("--split", help="only this split of a corpus")
 
     evaluate.add_argument("--data", metavar="PATH", required=True, help=DATA_HELP)
     evaluate.add_argument("--baseline", metavar="lead3", help="the first sentences: lead1, lead2, lead3, …")
     evaluate.add_argument("--predictions", metavar="FILE", help="JSONL with id and summary")
     evaluate.add_argument("--against", metavar="SYSTEM", help="a run, baseline or file, for a paired test")
-    evaluate.add_argument("--split", type=_split, help="default: test, or validation if there is none")
+    evaluate.add_argument("--split", help="default: test, or validation if there is none")
     evaluate.add_argument("--seed", type=int, default=0, help="of the bootstrap and the paired test")
 
     prepare.add_argument("--data", metavar="PATH", required=True, help=DATA_HELP)

@@ -25,10 +25,11 @@ def lead(article: str, count: int) -> str:
     return "\n".join(found[:count])
 
 
-def lead_count(documents: Sequence[Document]) -> int:
-    """As many sentences as the typical reference has, and at most the customary three."""
+def lead_baseline(documents: Sequence[Document]) -> tuple[str, list[str]]:
+    """Its name and summaries: as many sentences as the typical reference has, at most the customary three."""
     counts = [len(sentence_words(document.references[0])) for document in documents]
-    return int(np.clip(np.median(counts), 1, 3))
+    count = int(np.clip(np.median(counts), 1, 3))
+    return f"lead{count}", [lead(document.article, count) for document in documents]
 
 
 def scores(summaries: Sequence[str], documents: Sequence[Document]) -> np.ndarray:
@@ -102,8 +103,7 @@ def report(
     ours_NxM, result = measure(*system)
     result |= {"count": len(documents), **style(system[1], documents)}
     result["reference_words"] = _mean_words([document.references[0] for document in documents])
-    count = lead_count(documents)
-    result["lead"] = measure(f"lead{count}", [lead(document.article, count) for document in documents])[1]
+    result["lead"] = measure(*lead_baseline(documents))[1]
     if other is not None:
         theirs_NxM, result["against"] = measure(*other)
         differences_NxM = ours_NxM - theirs_NxM

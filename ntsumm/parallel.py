@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
+import loky
 import numpy as np
 from jax import lax
 from jax.experimental import multihost_utils
@@ -31,7 +32,7 @@ def set_up(cpu_devices: int = 1) -> None:
     chosen = jax.config.values["jax_num_cpu_devices"] > 0 or "device_count" in os.environ.get("XLA_FLAGS", "")
     if not chosen:
         with contextlib.suppress(RuntimeError):
-            jax.config.update("jax_num_cpu_devices", min(cpu_devices, os.cpu_count() or 1))
+            jax.config.update("jax_num_cpu_devices", min(cpu_devices, loky.cpu_count()))
     if (coordinator := os.environ.get("NTSUMM_COORDINATOR")) and not jax.distributed.is_initialized():
         _join(coordinator)
     if not is_leader():

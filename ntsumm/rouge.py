@@ -15,6 +15,8 @@ from rouge_score import rouge_scorer, scoring, tokenizers
 from ntsumm.data.text import CHARACTER, LETTER, compose, sentences
 
 METRICS = ("rouge1", "rouge2", "rougeL", "rougeLsum")
+# Those that papers print.
+HEADLINE = ("rouge1", "rouge2", "rougeLsum")
 
 _WORD = regex.compile(rf"{LETTER}+|{CHARACTER}", regex.V1)
 _ENGLISH = tokenizers.DefaultTokenizer(use_stemmer=True)

@@ -28,12 +28,10 @@ from ntsumm.checkpoints import Checkpoints
 from ntsumm.config import Config, freeze
 from ntsumm.data.vocab import Vocabulary
 from ntsumm.errors import UserError
-from ntsumm.storage import Location, read_json, read_manifest, require_vacant, staged, write_json
+from ntsumm.storage import CLAIM, Location, read_json, read_manifest, require_vacant, staged, write_json
 
 FORMAT = 1
 MANIFEST = "ntsumm-run.json"
-# Marks a folder as ours from before the data is prepared, when it has no manifest yet.
-CLAIM = ".ntsumm"
 EXPORTED_WEIGHTS = "weights.npz"
 
 

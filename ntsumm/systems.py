@@ -9,6 +9,7 @@ from ntsumm import evaluation, remote
 from ntsumm.bundled import SHIPPED, is_shipped
 from ntsumm.data.corpus import open_texts
 from ntsumm.data.sources import Columns, Document, read_predictions
+from ntsumm.data.sources.names import split_called
 from ntsumm.errors import UserError
 from ntsumm.progress import counted, say
 from ntsumm.storage import Location
@@ -46,7 +47,7 @@ def evaluate(
         split = None
     elif split is None:
         split = "validation" if source.splits[-1] == "validation" else "test"
-    documents = list(source.read(split))
+    documents, split = list(source.read(split)), split and split_called(split)
     scored = [i for i, document in enumerate(documents) if document.references]
     if not scored:
         raise UserError(f"{source.name} has no article with a reference summary")
@@ -95,6 +96,8 @@ def _from_baseline(name: str, documents: list[Document]) -> list[str]:
 def _from_file(path: str, documents: list[Document]) -> list[str]:
     """Predictions go with articles by id, or in order if they have none."""
     predictions = list(read_predictions(remote.fetch(path)))
+    while len(predictions) > len(documents) and predictions[-1] == (None, ""):  # Blank lines at the end.
+        predictions.pop()
     ids = [id_ for id_, _ in predictions]
     if ids == [document.id for document in documents] or not any(ids):
         if len(predictions) != len(documents):

@@ -28,7 +28,9 @@ def test_training_on_a_terminal_shows_how_it_goes(trained, copy_data, tmp_path, 
         settings = {"train.log_every": 5, "validation.every": 10}
         ntsumm.train(parent.config, copy_data, tmp_path, init_from=trained, steps=10, settings=settings)
     assert re.search(r"step ━+ 10/10  0:00:00 left  loss [\d.]+  unknown 0.000", shown())
-    assert re.search(r"step 10: validation loss .* ROUGE-1/2/Lsum [\d.]+ / [\d.]+ / [\d.]+", shown())
+    assert re.search(
+        r"step 10: validation loss .* ROUGE-1/2/Lsum [\d.]+ / [\d.]+ / [\d.]+.*; lead1 \d", shown()
+    )
     assert metrics(tmp_path, "validation")[0]["samples"][0] in shown()
     loaded = re.search(r"loaded weights:(.*)new weights: none", shown(), re.DOTALL)[1]
     assert set(re.findall(r"[\w.]+", loaded)) == set(parent.weights())

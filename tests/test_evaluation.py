@@ -114,6 +114,11 @@ def test_predictions_are_matched_by_id_and_compared_with_a_baseline(tmp_path, da
     assert "100.00 [100.00, 100.00]" in table and "+75.00" in table and "lead1" in table
 
 
+def test_blank_lines_after_the_predictions_are_passed_over(tmp_path, data):
+    (tmp_path / "p.txt").write_text("Cats nap.\nBees hum.\n\n\n \n")
+    assert ntsumm.evaluate(data, predictions=tmp_path / "p.txt")["rouge1"] == 100
+
+
 @pytest.mark.parametrize(
     ("rows", "message"),
     [

@@ -1,6 +1,7 @@
 """The tree's own rules."""
 
 import ast
+import graphlib
 import re
 import subprocess
 import sys
@@ -19,14 +20,17 @@ MAY_NOT_IMPORT = {
 
 
 def test_imports_run_one_way():
+    graph = graphlib.TopologicalSorter()
     for path in ROOT.glob("ntsumm/**/*.py"):
-        imports = [
-            node for node in ast.walk(ast.parse(path.read_text("utf-8"))) if isinstance(node, ast.ImportFrom)
-        ]
+        # An import that is only for a type annotation is never run.
+        code = re.sub(r"if TYPE_CHECKING:\n(    .*\n)+", "", path.read_text("utf-8"))
+        imports = [node for node in ast.walk(ast.parse(code)) if isinstance(node, ast.ImportFrom)]
         names = [f"{node.module}.{alias.name}".split(".") for node in imports for alias in node.names]
         used = {name[1] for name in names if name[0] == "ntsumm"}
         part = path.relative_to(ROOT / "ntsumm").parts[0].removesuffix(".py")
         assert not used & MAY_NOT_IMPORT.get(part, set()), path
+        graph.add(part, *used - {part})
+    graph.prepare()  # Raises if there is a cycle.
 
 
 def test_the_settings_page_is_current():

@@ -49,10 +49,11 @@ class Repetition(nn.Module):
             # A phrase is a shorter one and a word, each known by where it first stands.
             shorter_BxS = jnp.pad(phrases[-1][0][:, :-1], ((0, 0), (1, 0)), constant_values=S)
             phrases.append(occurrences(shorter_BxS * S + phrases[0][0]))
-        return sum(
+        embedded = [
             table[others.clip(max=MOST_OTHERS), earlier.clip(max=MOST_EARLIER)]
             for table, (_, others, earlier) in zip(jnp.asarray(self.embedding), phrases, strict=True)
-        )
+        ]
+        return sum(embedded[1:], embedded[0])
 
 
 def sentence_members(input_ids_BxS: Array, stop_id: int) -> Array:

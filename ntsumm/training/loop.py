@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 import signal
 import threading
 import time
@@ -15,6 +16,7 @@ from ntsumm.checkpoints import Progress
 from ntsumm.data.corpus import Corpus
 from ntsumm.model.network import with_sharpness
 from ntsumm.progress import meter, say
+from ntsumm.rouge import HEADLINE
 from ntsumm.run import Run, checkpoints_of
 from ntsumm.summarizer import Summarizer
 from ntsumm.training import schedules
@@ -128,10 +130,10 @@ class Trainer:
             progress.skipped_steps += int(sums["skipped"])
             progress.bad_streak = progress.bad_streak + 1 if sums["skipped"] else 0
             if progress.bad_streak >= self.config.train.max_bad_steps:
-                causes = [name for name, value in sums.items() if not abs(value) < float("inf")]
+                causes = [name for name, value in sums.items() if not math.isfinite(value)]
                 raise FloatingPointError(
                     f"{progress.bad_streak} steps in a row had a non-finite {', '.join(causes)}, by step "
-                    f"{progress.step}; the last checkpoint is intact. A lower learning rate may help"
+                    f"{progress.step}; no checkpoint was harmed. Try a lower learning rate in a new --run"
                 )
             if not sums["skipped"]:
                 for name, value in (sums | {"steps": 1}).items():
@@ -159,14 +161,15 @@ class Trainer:
         if self.log:
             self.log.write(progress.step, "validation", stage, measures, summaries[:SAMPLES])
         score = merit(config, measures)
-        is_best = progress.best_score is None or score > progress.best_score
+        is_best = score > (-math.inf if progress.best_score is None else progress.best_score)
         if is_best:
             progress.best_step, progress.best_score, progress.validations_since_best = progress.step, score, 0
         elif progress.step > schedules.settled_step(config):
             progress.validations_since_best += 1
         say(
-            "step {step:,}: validation loss {loss:.3f}, ROUGE-1/2/Lsum {rouge1:.2f} / {rouge2:.2f} / "
-            "{rougeLsum:.2f}{best}".format(step=progress.step, best=" (best)" * is_best, **measures)
+            f"step {progress.step:,}: validation loss {measures['loss']:.3f}, "
+            f"ROUGE-1/2/Lsum {_three_scores(measures)}{' (best)' * is_best}; "
+            f"{self.validator.lead_name} {_three_scores(self.validator.lead_measures)}"
         )
         say(f"    {' '.join(summaries[0].split())}")
 
@@ -175,6 +178,10 @@ class Trainer:
         if self.progress.step > self.saved_step and parallel.is_leader():
             self.checkpoints.save(self.progress, **parallel.unreplicate(self.state)._asdict())
             self.saved_step = self.progress.step
+
+
+def _three_scores(measures: dict[str, float]) -> str:
+    return " / ".join(f"{measures[metric]:.2f}" for metric in HEADLINE)
 
 
 def out_of_patience(run: Run, progress: Progress) -> bool:

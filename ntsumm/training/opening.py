@@ -84,11 +84,11 @@ def _origin(init_from: Location | None) -> str | None:
     return str(Path(init_from).resolve() if is_local else init_from)
 
 
-def find_data(data: Location | None, columns: Columns, folder: Path) -> Corpus | Source:
-    if data is None:
-        if not is_prepared(folder / "corpus"):
-            raise UserError("give the data to train on (--data); only the demo preset has its own")
-        data = folder / "corpus"
+def find_data(data: Location | None, columns: Columns, folder: Path, default: str = "") -> Corpus | Source:
+    """Without `data`, what the run already has, or else the preset's `default`."""
+    data = data or (folder / "corpus" if is_prepared(folder / "corpus") else default)
+    if not data:
+        raise UserError("give the data to train on (--data); only the demo preset has its own")
     data = remote.fetch(data)
     return Corpus(data) if is_prepared(data) else open_source(data, columns)
 

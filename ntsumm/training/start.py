@@ -66,7 +66,7 @@ def train(
                 folder, publish = held.enter_context(remote.writable(run, MANIFEST))
             else:
                 folder, publish = Path(remote.fetch(run)), lambda: None
-            source = find_data(data or config.data.default or None, columns, folder)
+            source = find_data(data, columns, folder, config.data.default)
             if parallel.is_leader():
                 held.enter_context(claimed(folder))
             opened, corpus, state, progress = open_run(

@@ -8,6 +8,7 @@ from ntsumm.config import Config
 from ntsumm.data.corpus import Corpus
 from ntsumm.data.sources import Document
 from ntsumm.data.text import tokenize, with_stops
+from ntsumm.rouge import HEADLINE
 from ntsumm.summarizer import Article, Summarizer
 from ntsumm.training.losses import kl_divergence
 from ntsumm.training.objective import counted_targets
@@ -30,12 +31,14 @@ class Validator:
         self.references = [tokenize(with_stops(document.references[0])) for document in self.documents]
         self.target_length = min(config.data.target_length, 1 + max(map(len, self.references)))
         self.articles: list[Article] = []
+        self.lead_name, leads = evaluation.lead_baseline(self.documents)
+        self.lead_measures = self._rouge(leads)
 
     def __call__(self, model: Summarizer) -> tuple[dict[str, float], list[str]]:
         """The measures, and the summaries."""
         self.articles = self.articles or model.read(document.article for document in self.documents)
         summaries = model.search(self.articles)
-        measures = evaluation.by_metric(evaluation.scores(summaries, self.documents).mean(0))
+        measures = self._rouge(summaries)
         if not self.config.model.topics:
             nll, _ = self._nll(model)
             return measures | {"loss": nll, "nll": nll}, summaries
@@ -51,6 +54,9 @@ class Validator:
             "shuffled_nll_rise": self._nll(model, np.roll(means, len(means) // 2, 0))[0] - nll,
         }, summaries
 
+    def _rouge(self, summaries: list[str]) -> dict[str, float]:
+        return evaluation.by_metric(evaluation.scores(summaries, self.documents).mean(0))
+
     def _nll(self, model: Summarizer, theta: np.ndarray | None = None) -> tuple[float, int]:
         """Per token, and the count of tokens."""
         rows = model.log_probs(self.articles, self.references, self.target_length, theta)
@@ -63,4 +69,4 @@ def merit(config: Config, measures: dict[str, float]) -> float:
     """Higher is better."""
     if config.validation.best_by == "loss":
         return -measures["loss"]
-    return (measures["rouge1"] + measures["rouge2"] + measures["rougeLsum"]) / 3
+    return sum(measures[metric] for metric in HEADLINE) / len(HEADLINE)
