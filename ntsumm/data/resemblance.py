@@ -46,7 +46,7 @@ def validation_weights(corpus: Corpus) -> np.ndarray:
     # Whole numbers, so that every host ranks the pairs alike.
     direction_F = np.round(1000 * direction_F).astype(np.int64)
     scores_N, held_N = (np.einsum("nf,f->n", features, direction_F) for features in (train_NxF, held_NxF))
-    bins_N, wanted_N = (np.searchsorted(_deciles(held_N), scores) for scores in (scores_N, held_N))
+    bins_N, wanted_N = (np.searchsorted(_deciles(held_N), scores, "right") for scores in (scores_N, held_N))
     # The added count keeps a small validation split from ruling anything out.
     ratio_N = (np.bincount(wanted_N, minlength=10) + 5)[bins_N] / np.bincount(bins_N)[bins_N]
     weights_N = np.minimum(ratio_N / ratio_N.mean(), MOST_WEIGHT)
