@@ -146,7 +146,7 @@ class RL:
     rougeL: float = setting(0.0, "Weight of ROUGE-L, on the summary as one sequence.")
     rougeLsum: float = setting(1.0, "Weight of ROUGE-L, sentence by sentence.")
     splice_penalty: float = setting(
-        0.0, "Reward lost per trigram that repeats, or that neither article nor reference holds."
+        0.0, "Reward lost per repeated trigram, and per four words that neither article nor reference holds."
     )
     token_credit: float = setting(
         0.0, "Discount a step on what later tokens earn; 0 credits each token with the whole reward.", 0, 1

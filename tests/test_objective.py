@@ -20,6 +20,7 @@ from ntsumm.training import losses
 from ntsumm.training.objective import Batch, Moment, Objective, loss_and_sums
 from ntsumm.training.reward import Judging, Words
 from ntsumm.training.schedules import Weights
+from ntsumm.training.step import optimizer
 
 MOMENT = Moment(0, Weights(learning_rate=0.1, coverage=0.7, kl=0.3), tokens_per_pair=1.0)
 
@@ -188,3 +189,18 @@ def test_terms_that_are_off_are_not_traced_and_rl_needs_no_host():
     assert not names & {"coverage", "kl", "selector", "sampled_reward"} and "random_bits" not in plain
     names, rl = program(tiny("fast", {"decode.max_length": 8}), is_rl=True)
     assert "nll" not in names and "random_bits" in rl and "callback" not in rl
+
+
+def test_muon_evens_out_hidden_matrices_and_leaves_the_rest_to_adam():
+    rng = np.random.default_rng(0)
+    shapes = {"recurrent": (20, 80), "embedding": (30, 20), "gate": (20, 1), "bias": (80,)}
+    grads = {name: rng.normal(0, 1, shape).astype(np.float32) for name, shape in shapes.items()}
+    grads["recurrent"] *= np.geomspace(1, 0.05, 20, dtype=np.float32)[:, None]
+    rule, zeros = optimizer(tiny("fast").train, 0.5), jax.tree.map(np.zeros_like, grads)
+    updates = jax.jit(lambda: rule.update(grads, rule.init(zeros), zeros)[0])()
+    left, _, right = np.linalg.svd(grads["recurrent"], full_matrices=False)
+    # The nearest orthogonal matrix at an RMS of 0.2, as far as five Newton-Schulz steps get.
+    along = -np.diag(left.T @ updates["recurrent"] @ right.T) / (0.5 * 0.2 * np.sqrt(80))
+    assert_allclose(along, 1, atol=0.35)
+    for name in ("embedding", "gate", "bias"):
+        assert_allclose(updates[name], -0.5 * np.sign(grads[name]), atol=0.01)

@@ -89,16 +89,19 @@ def test_the_reward_is_the_reported_score_in_any_script(summary, reference):
 @pytest.mark.parametrize(
     ("summary", "count"),
     [
-        ("the cat runs .", 0),
-        ("the cat running zorb .", 1),  # One trigram is the reference's, and one is nobody's.
-        ("cat runs . zorb .", 0.5 + 0.5),  # Both new trigrams are at a sentence's edge.
-        ("the cat runs", 1),  # It ends in mid-sentence.
-        ("the cat runs . the cat runs .", 0.5 + 0.5 + 2),
+        ("the cat runs , cats run .", 0),
+        ("zorbs zorb 250 ! the cat runs , cats run !", 0),  # Whole sentences, in any order, with any stop.
+        ("cat running zorb .", 0),  # The reference's.
+        ("the cat runs .", 1),  # Cut short.
+        ("cats run .", 0.5 + 0.5 + 1),  # Begun late.
+        ("the cat runs , zorbs zorb 250 .", 3),
+        ("the cat runs", 3),
+        ("zorbs zorb 250 . zorbs zorb 250 .", 2),
     ],
 )
-def test_the_splice_penalty_counts_new_and_repeated_trigrams(summary, count):
+def test_the_splice_penalty_counts_new_phrases_and_repeated_trigrams(summary, count):
     zero = lambda samples: 0.0 * samples.lengths_BxK  # noqa: E731
-    article, reference = "the cat runs . zorbs zorb", "cat running zorb ."
+    article, reference = "the cat runs , cats run . zorbs zorb 250 !", "cat running zorb ."
     found = device_rewards(RL(splice_penalty=0.1), article, [summary], [reference], zero)
     assert_allclose(found, [-0.1 * count], atol=1e-6)
 

@@ -52,6 +52,7 @@ SPECIAL = {
     "train.epochs": ({"train.steps": 1000}, 1),
     "rl.epochs": ({"rl.steps": 1000}, 1),
     "train.micro_batches": ({}, 3),
+    "rl.selector": ({"model.selector": True}, 1.0),
 }
 
 

@@ -14,6 +14,7 @@ from jax import Array, lax
 from ntsumm.config import RL
 from ntsumm.errors import UserError
 from ntsumm.ids import END, PAD
+from ntsumm.training.splices import EDGE, splices
 
 # Besides stems, which are above these, a token may stand for:
 STOP, NOTHING, UNMATCHED = -1, 0, 1
@@ -143,22 +144,6 @@ def rouge(summary: Words, reference: Words, longest: Array) -> dict[str, Array]:
     }
 
 
-def splices(tokens_L: Array, stops_L: Array, known_N: Array) -> Array:
-    """L: 1 where a trigram ends that `known_N` lacks or that repeats, and at an END in mid-sentence.
-
-    A new trigram at a sentence's edge counts half, since summaries must jump somewhere.
-    """
-
-    def same_trigram(others: Array) -> Array:
-        same = tokens_L[:, None] == others
-        return same[:-2, :-2] & same[1:-1, 1:-1] & same[2:, 2:]
-
-    new = ~same_trigram(known_N).any(1) * jnp.where(stops_L[:-2] | stops_L[1:-1] | stops_L[2:], 0.5, 1)
-    counts = jnp.maximum(new, jnp.tril(same_trigram(tokens_L), -1).any(1))
-    counts = jnp.where(tokens_L[2:] == END, ~(stops_L[:-2] | stops_L[1:-1]), counts) * (tokens_L[2:] != PAD)
-    return jnp.pad(counts, (2, 0))[-len(tokens_L) :]
-
-
 def rewards(
     config: RL,
     own_reward: Reward | None,
@@ -171,11 +156,11 @@ def rewards(
     """The user's reward, or the weighted mean of ROUGE scores; less the splice penalty."""
     B, K, L = tokens_BxKxL.shape
     V = len(vocabulary_stems_VxP)
-    copied = jax.vmap(lambda stems, places: stems[places])(
-        judging.source_stems_BxSxP, (tokens_BxKxL - V).clip(0)
-    )
-    generated = jnp.asarray(vocabulary_stems_VxP)[tokens_BxKxL.clip(max=V - 1)]
-    stems_BxKxLxP = jnp.where(tokens_BxKxL[..., None] < V, generated, copied)
+
+    def stems_of(ids: Array) -> Array:
+        """The shape of `ids`, which starts with B, and then P."""
+        copied = jax.vmap(lambda stems, places: stems[places])(judging.source_stems_BxSxP, (ids - V).clip(0))
+        return jnp.where(ids[..., None] < V, jnp.asarray(vocabulary_stems_VxP)[ids.clip(max=V - 1)], copied)
 
     longest = (judging.reference.stems != NOTHING).sum(1).max()
 
@@ -185,7 +170,7 @@ def rewards(
         words_L = jnp.cumsum((stems_LxP > NOTHING).sum(1))
         return {name: running.at[words_L].get(mode="clip") for name, running in by_word.items()}
 
-    running = jax.vmap(jax.vmap(judge, (0, None)))(stems_BxKxLxP, judging.reference)
+    running = jax.vmap(jax.vmap(judge, (0, None)))(stems_of(tokens_BxKxL), judging.reference)
     if own_reward is None:
         weights = {name: weight for name in running if (weight := getattr(config, name))}
         mean_BxKxL = sum(weight * running[name] for name, weight in weights.items()) / sum(weights.values())
@@ -200,9 +185,8 @@ def rewards(
             )
         earned = Earned(jnp.asarray(rewards_BxK, jnp.float32), jnp.zeros((B, K, L)))
     if config.splice_penalty:
-        known_BxN = jnp.concatenate([source_BxS, jnp.full((B, 1), PAD), reference_BxT], 1)
-        splices_BxKxL = jax.vmap(jax.vmap(splices, (0, 0, None)))(
-            tokens_BxKxL, stems_BxKxLxP[..., 0] == STOP, known_BxN
-        )
+        known_BxN = jnp.concatenate([source_BxS, jnp.full((B, 2), jnp.array([PAD, EDGE])), reference_BxT], 1)
+        marked = (jnp.where(stems_of(ids)[..., 0] == STOP, EDGE, ids) for ids in (tokens_BxKxL, known_BxN))
+        splices_BxKxL = jax.vmap(jax.vmap(splices, (0, None)))(*marked)
         earned = Earned(earned.whole_BxK, earned.by_token_BxKxL - config.splice_penalty * splices_BxKxL)
     return earned
