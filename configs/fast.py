@@ -24,7 +24,7 @@ def get_config() -> ConfigDict:
     config.train.update(weight_decay=0.02, clip=1.0, log_every=25)
     config.rl.update(steps=1600, epochs=5.0, match_validation=0.9, learning_rate=5e-4)
     config.rl.update(estimator="leave_one_out", token_credit=0.95, sharpness=2.0)
-    config.rl.update(ml_weight=0.0, selector=0.5, splice_penalty=0.002)
+    config.rl.update(ml_weight=0.01, selector=0.5, splice_penalty=0.007)
     config.validation.every = 400
     config.decode.beam_size = 1
     return config

@@ -92,8 +92,8 @@ def test_the_reward_is_the_reported_score_in_any_script(summary, reference):
         ("the cat runs , cats run .", 0),
         ("zorbs zorb 250 ! the cat runs , cats run !", 0),  # Whole sentences, in any order, with any stop.
         ("cat running zorb .", 0),  # The reference's.
-        ("the cat runs .", 1),  # Cut short.
-        ("cats run .", 0.5 + 0.5 + 1),  # Begun late.
+        ("the cat runs .", 0.25),  # Cut short.
+        ("cats run .", 3 * 0.25),  # Begun late.
         ("the cat runs , zorbs zorb 250 .", 3),
         ("the cat runs", 3),
         ("zorbs zorb 250 . zorbs zorb 250 .", 2),

@@ -19,7 +19,7 @@ from ntsumm.decoding.rollout import rollout
 from ntsumm.ids import END, PAD, UNK, Articles
 from ntsumm.model.decoder import Memory
 from ntsumm.model.layers import fold
-from ntsumm.model.network import ROLLOUT, Network, Params, bind
+from ntsumm.model.network import ROLLOUT, Network, Params, bind, with_sharpness
 from ntsumm.model.topics import topic_word_ids
 from ntsumm.training import losses
 from ntsumm.training.reward import Judging, Reward, rewards
@@ -69,7 +69,9 @@ def loss_and_sums(params: Params, objective: Objective, batch: Batch, moment: Mo
     ml_weight = config.rl.ml_weight if objective.is_rl else 1.0
     if ml_weight:
         targets_BxT = batch.targets_BxT
-        output = network.teacher_force(memory, targets_BxT[:, None], keys_B)
+        # Likelihood under RL's sharpness would only teach the weights to undo it.
+        plain = bind(config.model, with_sharpness(params, 1.0)) if objective.is_rl else network
+        output = plain.teacher_force(memory, targets_BxT[:, None], keys_B)
         counted_BxT = counted_targets(config, targets_BxT)
         sums["nll"] = -output.score(targets_BxT[:, None], counted_BxT[:, None])[0]
         sums["tokens"] = counted_BxT.sum()

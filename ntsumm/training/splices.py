@@ -1,6 +1,7 @@
 """Count the places where a summary joins what its article does not. ROUGE rewards them, and readers do not.
 
-Texts are copy ids in which every stop is EDGE. Shapes: L tokens of a summary, N of the texts that vouch for it.
+Texts are copy ids in which every stop is EDGE.
+Shapes: L tokens of a summary, N of article and reference.
 """
 
 import jax.numpy as jnp
@@ -11,6 +12,8 @@ from ntsumm.ids import END, PAD, START
 EDGE = START
 # With shorter phrases, a model learns to change sentences at a pair such as "of the".
 PHRASE = 4
+# A sentence that starts late or ends early is seldom false, and is how a summary gets short.
+AT_EDGE = 0.25
 
 
 def _back(x: Array, steps: int, fill: int = EDGE) -> Array:
@@ -22,13 +25,13 @@ def splices(tokens_L: Array, known_N: Array) -> Array:
     """L: 1 for a token that ends a phrase which `known_N` lacks, or a trigram which repeats.
 
     A phrase reaches back no further than the last stop, so whole sentences can follow in any order. One that
-    opens a sentence counts half. An END in mid-sentence counts as much as a splice.
+    opens or closes a sentence counts less. An END in mid-sentence counts as much as a splice.
     """
     held_LxN, opening_L = tokens_L[:, None] == known_N, jnp.zeros(len(tokens_L), bool)
     for steps in range(1, PHRASE):
         held_LxN &= (_back(tokens_L, steps)[:, None] == _back(known_N, steps)) | opening_L[:, None]
         opening_L |= _back(tokens_L, steps) == EDGE
-    new_L = ~held_LxN.any(1) * jnp.where(opening_L & (tokens_L != EDGE), 0.5, 1)
+    new_L = ~held_LxN.any(1) * jnp.where(opening_L | (tokens_L == EDGE), AT_EDGE, 1)
     trigrams_3xL = jnp.stack([_back(tokens_L, steps, PAD) for steps in range(3)])
     repeated_L = jnp.tril((trigrams_3xL[:, :, None] == trigrams_3xL[:, None]).all(0), -1).any(1)
     # A closing quote may follow the stop.
