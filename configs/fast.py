@@ -26,5 +26,6 @@ def get_config() -> ConfigDict:
     config.rl.update(estimator="leave_one_out", token_credit=0.95, sharpness=2.0)
     config.rl.update(ml_weight=0.01, selector=0.5, splice_penalty=0.007)
     config.validation.every = 400
-    config.decode.beam_size = 1
+    # Blocking shorter runs would break off a copied sentence at a name that was used before.
+    config.decode.block_ngrams = 6
     return config

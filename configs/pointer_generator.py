@@ -12,5 +12,5 @@ from ntsumm.config import defaults
 
 def get_config() -> ConfigDict:
     config = defaults()
-    config.decode.block_trigrams = False
+    config.decode.block_ngrams = 0
     return config

@@ -146,7 +146,7 @@ class RL:
     rougeL: float = setting(0.0, "Weight of ROUGE-L, on the summary as one sequence.")
     rougeLsum: float = setting(1.0, "Weight of ROUGE-L, sentence by sentence.")
     splice_penalty: float = setting(
-        0.0, "Reward lost per repeated trigram, and per four words that neither article nor reference holds."
+        0.0, "Reward lost per run of four words that repeats, or that neither article nor reference holds."
     )
     token_credit: float = setting(
         0.0, "Discount a step on what later tokens earn; 0 credits each token with the whole reward.", 0, 1
@@ -169,7 +169,7 @@ class Decode:
     max_length: int | None = setting(None, "Most tokens; derived from the data.", 1, MAX_TARGET_LENGTH)
     length_penalty: float = setting(1.0, "Hypotheses are ranked by log-probability / length^this.")
     coverage_penalty: float = setting(0.0, "Score lost per unit of attention above 1 on a source word.")
-    block_trigrams: bool = setting(True, "Never write the same three tokens twice.")
+    block_ngrams: int = setting(3, "Never write the same run of this many tokens twice; 0 for no rule.")
     batch_size: int = setting(32, "Most articles that a device decodes at once.", 1)
 
 

@@ -25,7 +25,7 @@ MODELS = {name: tiny(name).model for name in presets.names()} | {
     "dot_coverage": tiny("fast", {"model.coverage": True, "model.output": "none", "model.topics": 2}).model,
 }
 every_model = pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)
-RULES = Rules(min_length=3, block_trigrams=True)
+RULES = Rules(min_length=3, block_ngrams=3)
 
 
 @functools.partial(jax.jit, static_argnums=0)

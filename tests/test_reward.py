@@ -92,14 +92,14 @@ def test_the_reward_is_the_reported_score_in_any_script(summary, reference):
         ("the cat runs , cats run .", 0),
         ("zorbs zorb 250 ! the cat runs , cats run !", 0),  # Whole sentences, in any order, with any stop.
         ("cat running zorb .", 0),  # The reference's.
-        ("the cat runs .", 0.25),  # Cut short.
-        ("cats run .", 3 * 0.25),  # Begun late.
+        ("the cat runs .", 0.35),  # Cut short.
+        ("cats run .", 3 * 0.35),  # Begun late.
         ("the cat runs , zorbs zorb 250 .", 3),
         ("the cat runs", 3),
-        ("zorbs zorb 250 . zorbs zorb 250 .", 2),
+        ("zorbs zorb 250 . zorbs zorb 250 .", 1),
     ],
 )
-def test_the_splice_penalty_counts_new_phrases_and_repeated_trigrams(summary, count):
+def test_the_splice_penalty_counts_new_and_repeated_phrases(summary, count):
     zero = lambda samples: 0.0 * samples.lengths_BxK  # noqa: E731
     article, reference = "the cat runs , cats run . zorbs zorb 250 !", "cat running zorb ."
     found = device_rewards(RL(splice_penalty=0.1), article, [summary], [reference], zero)

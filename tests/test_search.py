@@ -38,8 +38,8 @@ def brute_force(table, attention, rules, alpha, beta):
     scored = []
     for length in range(rules.min_length, L):
         for words in itertools.product(WORDS, repeat=length):
-            trigrams = list(zip(words, words[1:], words[2:], strict=False))
-            if not rules.block_trigrams or len(set(trigrams)) == len(trigrams):
+            runs = list(zip(*(words[i:] for i in range(rules.block_ngrams)), strict=False))
+            if len(set(runs)) == len(runs):
                 path = [START, START, *words, END]
                 log_prob = sum(np.log(table[tuple(path[i : i + 3])]) for i in range(length + 1))
                 excess = np.maximum(attention[path[1:-1]].sum(0) - 1, 0).sum()
@@ -48,7 +48,8 @@ def brute_force(table, attention, rules, alpha, beta):
 
 
 @pytest.mark.parametrize(
-    ("rules", "alpha", "beta"), [(Rules(0, False), 0, 0), (Rules(5, True), 0, 0), (Rules(2, True), 1.5, 2.0)]
+    ("rules", "alpha", "beta"),
+    [(Rules(0, 0), 0, 0), (Rules(5, 3), 0, 0), (Rules(2, 2), 1.5, 2.0), (Rules(5, 4), 0, 0)],
 )
 def test_a_wide_beam_equals_brute_force(rules, alpha, beta):
     tables, attention = chains(12)
@@ -74,7 +75,7 @@ def test_an_articles_result_does_not_depend_on_its_neighbours():
             jnp.ones(B, bool),
             2,
             12,
-            Rules(0, False),
+            Rules(0, 0),
             2.0,
         )
 
@@ -87,7 +88,7 @@ def test_unlikely_short_endings_do_not_stop_the_search_for_a_likely_long_one():
         table[0, :, last, END] = 0.01
         table[0, :, last, following] = 0.99
     step = step_of(table, chains(1)[1])
-    best = beam_search(step, jnp.full((1, 2), START), jnp.ones(1, bool), 2, L, Rules(0, False))
+    best = beam_search(step, jnp.full((1, 2), START), jnp.ones(1, bool), 2, L, Rules(0, 0))
     assert best.tokens_BxL.tolist() == [[4, 5, 6, END, PAD, PAD]]
 
 
@@ -100,7 +101,7 @@ def test_no_steps_run_once_all_are_done():
         jax.debug.callback(lambda: calls.append(1))
         return step_of(tables, attention)(*arguments)
 
-    result = rollout(step, jnp.full((2, 1), START), jnp.ones(2, bool), 50, greedy=True, rules=Rules(3, False))
+    result = rollout(step, jnp.full((2, 1), START), jnp.ones(2, bool), 50, greedy=True, rules=Rules(3, 0))
     assert result.lengths_BxK.tolist() == [[4], [4]]
     jax.effects_barrier()
     assert len(calls) == 4
@@ -119,7 +120,7 @@ def test_samples_obey_the_rules_even_when_only_unk_has_any_probability():
         greedy=True,
         samples=3,
         keys_B=keys,
-        rules=Rules(6, True),
+        rules=Rules(6, 3),
     )
     for tokens, length in zip(
         result.tokens_BxKxL.reshape(-1, 9).tolist(), result.lengths_BxK.ravel(), strict=True

@@ -22,7 +22,7 @@ Step = Callable[[Any, Array], tuple[Any, Array, Array]]
 
 class Rules(NamedTuple):
     min_length: int
-    block_trigrams: bool
+    block_ngrams: int
 
 
 def step_function(network: Network, memory: Memory) -> Step:
@@ -39,9 +39,10 @@ def forbid(probabilities_BxKxW: Array, written_BxKxL: Array, position: Array, ru
     banned = jnp.broadcast_to(
         jnp.stack([PAD, UNK, START, jnp.where(position < rules.min_length, END, PAD)]), (B, K, 4)
     )
-    if rules.block_trigrams and L > 2:
-        before_last, last = (written_BxKxL[..., position - back, None] for back in (2, 1))
-        repeats = (written_BxKxL[..., :-2] == before_last) & (written_BxKxL[..., 1:-1] == last)
+    if 0 < (n := rules.block_ngrams) <= L:
+        repeats = jnp.ones((B, K, L - n + 1), bool)
+        for i in range(n - 1):
+            repeats &= written_BxKxL[..., i : L - n + 1 + i] == written_BxKxL[..., position - n + 1 + i, None]
         # Slots from `position` on still hold PAD, which is banned anyway.
-        banned = jnp.concatenate([banned, jnp.where(repeats, written_BxKxL[..., 2:], PAD)], -1)
+        banned = jnp.concatenate([banned, jnp.where(repeats, written_BxKxL[..., n - 1 :], PAD)], -1)
     return jnp.put_along_axis(probabilities_BxKxW, banned, -1.0, -1, inplace=False)

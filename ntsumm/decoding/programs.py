@@ -49,7 +49,7 @@ class Insides(NamedTuple):
 
 def _limits(decode: Decode) -> tuple[int, Rules]:
     assert decode.max_length is not None and decode.min_length is not None, "fit_to_data sets both"
-    return decode.max_length, Rules(decode.min_length, decode.block_trigrams)
+    return decode.max_length, Rules(decode.min_length, decode.block_ngrams)
 
 
 def search(model: Model, decode: Decode, params: Params, request: Request) -> Array:
