@@ -18,7 +18,7 @@ from ntsumm import evaluation
 from ntsumm.data.corpus import Corpus, is_prepared
 from ntsumm.data.sources import read_predictions
 from ntsumm.presets import load_config
-from ntsumm.rouge import HEADLINE, METRICS
+from ntsumm.rouge import HEADLINE, METRICS, words
 
 FULL = {"train.steps": 233_000, "validation.patience": 0}
 # AdamW, since Adagrad learns little in so few steps.
@@ -92,22 +92,23 @@ def tables(corpus: Path, out: Path) -> str:
     documents = list(Corpus(corpus).texts.read("test"))
     summaries = dict([evaluation.lead_baseline(documents)])
     summaries |= {row: [summary for _, summary in read_predictions(out / f"{row}.jsonl")] for row in ROWS}
-    scores = {row: evaluation.scores(texts, documents)[:, SHOWN] for row, texts in summaries.items()}
-    styles = {row: evaluation.style(texts, documents) for row, texts in summaries.items()}
+
+    def measures(texts: list[str]) -> np.ndarray:
+        counts = [(len(written), evaluation.repeated_trigrams(written)) for written in map(words, texts)]
+        return np.concatenate([evaluation.scores(texts, documents)[:, SHOWN], counts], 1)
 
     def cells(values_NxM: np.ndarray, sign: str = "") -> str:
         pairs = zip(values_NxM.mean(0), evaluation.intervals(values_NxM, 0), strict=True)
         return " | ".join(f"{mean:{sign}.2f} ± {(high - low) / 2:.2f}" for mean, (low, high) in pairs)
 
-    lines = ["| Row | ROUGE-1 | ROUGE-2 | ROUGE-Lsum | Words | Repeated trigrams |", "|---|" + "--:|" * 5]
-    for row, style in styles.items():
-        lines.append(
-            f"| `{row}` | {cells(scores[row])} | {style['words']:.0f} | {style['repeated_trigrams']:.1f}% |"
-        )
-    lines += ["", "| Row | Less | ROUGE-1 | ROUGE-2 | ROUGE-Lsum |", "|---|---|" + "--:|" * 3]
+    found = {row: measures(texts) for row, texts in summaries.items()}
+    columns = "ROUGE-1 | ROUGE-2 | ROUGE-Lsum | Words | Repeated trigrams |"
+    lines = [f"| Row | {columns}", "|---|" + "--:|" * 5]
+    lines += [f"| `{row}` | {cells(values)} |" for row, values in found.items()]
+    lines += ["", f"| Row | Less | {columns}", "|---|---|" + "--:|" * 5]
     for row, base in (*ROWS.items(), ("rl_greedy", "rl_self_critical")):
         if base:
-            lines.append(f"| `{row}` | `{base}` | {cells(scores[row] - scores[base], '+')} |")
+            lines.append(f"| `{row}` | `{base}` | {cells(found[row] - found[base], '+')} |")
     return "\n".join(lines) + "\n"
 
 

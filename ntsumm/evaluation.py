@@ -61,6 +61,11 @@ def _ngrams(text: list[str], n: int) -> list[tuple[str, ...]]:
     return list(zip(*(text[i:] for i in range(n)), strict=False))
 
 
+def repeated_trigrams(text: list[str]) -> int:
+    trigrams = _ngrams(text, 3)
+    return len(trigrams) - len(set(trigrams))
+
+
 def _mean_words(texts: Sequence[str]) -> float:
     return float(np.mean([len(words(text)) for text in texts]))
 
@@ -70,11 +75,10 @@ def style(summaries: Sequence[str], documents: Sequence[Document]) -> dict[str, 
     total, novel, repeated = np.zeros(3), np.zeros(3), 0
     for summary, document in zip(summaries, documents, strict=True):
         written, article = words(summary), f" {' '.join(words(document.article))} "
-        unigrams, bigrams, trigrams = (_ngrams(written, n) for n in (1, 2, 3))
-        for i, ngrams in enumerate((unigrams, bigrams, trigrams)):
+        for i, ngrams in enumerate(_ngrams(written, n) for n in (1, 2, 3)):
             total[i] += len(ngrams)
             novel[i] += sum(f" {' '.join(ngram)} " not in article for ngram in ngrams)
-        repeated += len(trigrams) - len(set(trigrams))
+        repeated += repeated_trigrams(written)
     percent = 100 / np.maximum(total, 1)
     return {
         "words": float(total[0] / len(summaries)),
