@@ -57,7 +57,7 @@ class Suite:
 
     def presets(self) -> dict[str, Any]:
         rate = apart("benchmarks.steps", "matmul_gflops")
-        costs = {name: self.step(name, ONE_SHAPE, 3) for name in PAPER_PRESETS}
+        costs = {name: self.step(name, {}, 5) for name in PAPER_PRESETS}
         return {"matmul_gflops": rate} | {
             name: cost | {"share": cost["gflops"] / rate} for name, cost in costs.items()
         }

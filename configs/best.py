@@ -1,6 +1,8 @@
-"""The model that ships with the package: `fast`, trained five times as long.
+"""The model that ships with the package: `fast`, on three times the examples.
 
-ntsumm train best --data DATA --run runs/best
+    ntsumm train best --data DATA --run runs/best
+
+The settings are ours. docs/model.md has the scores, and the form for an accelerator.
 """
 
 from ml_collections import ConfigDict
@@ -12,7 +14,7 @@ def get_config() -> ConfigDict:
     config.data.update(source_length=400, target_length=80)
     config.model.update(positions=400, dropout=0.1)
     config.train.update(steps=3000, batch_size=64)
-    config.rl.update(steps=3200, batch_size=32, learning_rate=5e-4, match_validation=0.8)
+    config.rl.update(steps=2400, batch_size=32, match_validation=0.8)
     config.validation.update(every=1000, examples=1024)
     config.train.checkpoint_every = 200
     return config
