@@ -28,8 +28,9 @@ def test_training_on_a_terminal_shows_how_it_goes(trained, copy_data, tmp_path, 
         settings = {"train.log_every": 5, "validation.every": 10}
         ntsumm.train(parent.config, copy_data, tmp_path, init_from=trained, steps=10, settings=settings)
     assert re.search(r"step ━+ 10/10  0:00:00 left  loss [\d.]+  unknown 0.000", shown())
+    unwrapped = " ".join(shown().split())
     assert re.search(
-        r"step 10: validation loss .* ROUGE-1/2/Lsum [\d.]+ / [\d.]+ / [\d.]+.*; lead1 \d", shown()
+        r"step 10: validation loss \S+ ROUGE-1/2/Lsum \S+ / \S+ / \S+ \(best\); lead1 \d", unwrapped
     )
     assert metrics(tmp_path, "validation")[0]["samples"][0] in shown()
     loaded = re.search(r"loaded weights:(.*)new weights: none", shown(), re.DOTALL)[1]
@@ -85,7 +86,7 @@ def test_a_run_decodes_by_the_settings_in_its_folder(trained, tmp_path):
     path, article = tmp_path / "model" / MANIFEST, copy_task(1, 7)[0]["article"]
     assert len(ntsumm.load(tmp_path / "model").summarize(article).split()) == 2
     manifest = json.loads(path.read_text())
-    manifest["config"]["decode"] |= {"min_length": 0, "max_length": 1}
+    manifest["config"]["decode"] |= {"min_length": 0, "max_length": 1, "beam_size": 1}
     path.write_text(json.dumps(manifest))
     assert len(ntsumm.load(tmp_path / "model").summarize(article).split()) == 1
 

@@ -73,6 +73,17 @@ def test_the_loss_is_the_sum_of_the_papers_terms(skip_unknown):
     assert_allclose(jax.jit(loss_function(config, articles, targets))(params)[0], expected / 3, rtol=1e-4)
 
 
+def test_the_likelihood_term_of_rl_is_taken_without_the_sharpness():
+    config = tiny("fast", {"decode.max_length": 4, "loss.skip_unknown": False})
+    params, (articles, targets) = random_params(config.model), random_pairs(config.model)
+    sums = jax.jit(loss_function(config, articles, targets, is_rl=True))(params)[1]
+    params["decoder"]["sharpness"] = np.float32(1)
+    rows = [
+        equations.log_probs(config.model, params, articles, i, y[y != PAD]) for i, y in enumerate(targets)
+    ]
+    assert_allclose(sums["nll"], -np.concatenate(rows).sum(), rtol=1e-4)
+
+
 def test_kl_matches_a_monte_carlo_estimate():
     mean, log_variance, N = np.array([0.5, -1.0, 0]), np.array([-1.0, 0.7, 0]), 200_000
     posterior = Posterior(np.tile(mean, (N, 1)), np.tile(log_variance, (N, 1)))
@@ -89,7 +100,7 @@ def toy_reward(tokens):
 def enumerated():
     """One article, six ids and two steps: each summary's probability, reward and gradient of log P."""
     sizes = {"model.vocab_size": 5, "model.output_vocab_size": 5, "model.selector": False}
-    config = tiny("fast", sizes, {"decode.max_length": 2, "rl.splice_penalty": 0})
+    config = tiny("fast", sizes, {"decode.max_length": 2, "rl.splice_penalty": 0, "rl.ml_weight": 0})
     params, article = (
         random_params(config.model, seed=3, scale=0.15),
         Articles(np.array([[1, 4]]), np.array([[5, 4]])),
@@ -187,7 +198,7 @@ def test_terms_that_are_off_are_not_traced_and_rl_needs_no_host():
 
     names, plain = program(tiny("pointer_generator"))
     assert not names & {"coverage", "kl", "selector", "sampled_reward"} and "random_bits" not in plain
-    names, rl = program(tiny("fast", {"decode.max_length": 8}), is_rl=True)
+    names, rl = program(tiny("fast", {"decode.max_length": 8, "rl.ml_weight": 0}), is_rl=True)
     assert "nll" not in names and "random_bits" in rl and "callback" not in rl
 
 

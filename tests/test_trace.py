@@ -79,7 +79,7 @@ def test_the_parts_within_a_step_are_the_equations(whole):
     p = jax.tree.map(lambda x: np.asarray(x, np.float64), model.params)
     d, V = p["decoder"], model.config.model.output_vocab_size
     source, own, sharpness = d["attention"], d["self_attention"], d["sharpness"]
-    states, s, cell = equations.encode(model.config.model, p, input_ids)
+    states, s, cell = equations.encode(model.config.model, p, input_ids, copy_ids)
     theta = equations.posterior(p, states)[0]
     close(trace.theta_Z, theta)
     close(trace.selector_S, sigmoid(affine(source["selector"], x=states)[:, 0]))
@@ -87,6 +87,7 @@ def test_the_parts_within_a_step_are_the_equations(whole):
     context, past_odds, earlier = np.zeros(states.shape[1]), 0, np.zeros((0, len(s)))
     for t, previous in enumerate([START, *targets[:-1]]):
         word = p["embedding"][previous if previous < V else input_ids[previous - V]]
+        word = word + affine(source["echo"], x=equations.origins(copy_ids, [START, *targets[:t]]) @ states)
         s, cell = equations.lstm(d["lstm"], word, s, cell, affine(d["feed"], x=context))
         context = attention[t] @ states
 
@@ -141,7 +142,7 @@ def test_a_trace_without_a_summary_is_of_the_models_own(trained):
     theta = [100, -100, 100]
     steered = model.trace(row["article"], theta=theta)
     assert steered.summary == model.summarize(row["article"], theta) and steered.theta_Z.tolist() == theta
-    cut = ntsumm.load(trained, settings={"decode.max_length": 2}).trace(row["article"])
+    cut = ntsumm.load(trained, settings={"decode.max_length": 2, "decode.beam_size": 1}).trace(row["article"])
     assert cut.summary_words == trace.summary_words[:2]
     close(cut.log_probs_T, trace.log_probs_T[:2])
 
