@@ -1,4 +1,4 @@
-"""The model that ships with the package: `fast`, on three times the examples.
+"""`fast`, on three times the examples. It scores a little higher, and splices more.
 
     ntsumm train best --data DATA --run runs/best
 

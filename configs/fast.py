@@ -2,7 +2,7 @@
 
     ntsumm train fast --data DATA --run runs/fast
 
-The settings are ours, chosen on the validation split of CNN/DailyMail.
+The settings are ours, chosen on the validation split of CNN/DailyMail. It makes the shipped model.
 """
 
 from ml_collections import ConfigDict

@@ -71,7 +71,7 @@ def _for_inference(trained: Config, settings: Mapping[str, Any]) -> Config:
             )
     least, most = trained.decode.min_length or 0, trained.decode.max_length or 1
     if "decode.max_length" in names and asked.max_length is not None:
-        least, most = min(least, asked.max_length // 2), asked.max_length
+        least, most = min(least, -(-asked.max_length // 2)), asked.max_length
     if "decode.min_length" in names and asked.min_length is not None:
         least, most = asked.min_length, max(most, asked.min_length)
     return freeze(trained, settings, {"decode.min_length": least, "decode.max_length": most})

@@ -160,6 +160,7 @@ def test_rl_follows_a_users_reward(copy_data, tmp_path):
         "train.steps": 0,
         "rl.steps": 120,
         "rl.learning_rate": 0.01,
+        "rl.ml_weight": 0,
         "rl.estimator": "self_critical",
         "validation.every": 500,
     }
