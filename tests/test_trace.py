@@ -87,7 +87,9 @@ def test_the_parts_within_a_step_are_the_equations(whole):
     context, past_odds, earlier = np.zeros(states.shape[1]), 0, np.zeros((0, len(s)))
     for t, previous in enumerate([START, *targets[:-1]]):
         word = p["embedding"][previous if previous < V else input_ids[previous - V]]
-        word = word + affine(source["echo"], x=equations.origins(list(copy_ids), [START, *targets[:t]]) @ states)
+        word = word + affine(
+            source["echo"], x=equations.origins(list(copy_ids), [START, *targets[:t]]) @ states
+        )
         s, cell = equations.lstm(d["lstm"], word, s, cell, affine(d["feed"], x=context))
         context = attention[t] @ states
 
