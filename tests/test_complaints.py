@@ -30,7 +30,7 @@ def test_training_on_a_terminal_shows_how_it_goes(trained, copy_data, tmp_path, 
     assert re.search(r"step ━+ 10/10  0:00:00 left  loss [\d.]+  unknown 0.000", shown())
     unwrapped = " ".join(shown().split())
     assert re.search(
-        r"step 10: validation loss \S+ ROUGE-1/2/Lsum \S+ / \S+ / \S+ \(best\); lead1 \d", unwrapped
+        r"step 10: validation loss \S+ ROUGE-1/2/Lsum [\d.]+ / [\d.]+ / [\d.]+ \(best\); lead1 \d", unwrapped
     )
     assert metrics(tmp_path, "validation")[0]["samples"][0] in shown()
     loaded = re.search(r"loaded weights:(.*)new weights: none", shown(), re.DOTALL)[1]
