@@ -2,7 +2,7 @@
 
     ntsumm train fast --data DATA --run runs/fast
 
-The settings are ours, chosen on the validation split of CNN/DailyMail. It makes the shipped model.
+The settings are ours, chosen on the validation split of CNN/DailyMail.
 """
 
 from ml_collections import ConfigDict
@@ -13,7 +13,7 @@ from ntsumm.config import defaults
 def get_config() -> ConfigDict:
     config = defaults()
     config.data.update(source_length=352, target_length=72, min_pairs=3, shapes=2)
-    config.model.update(vocab_size=20_000, output_vocab_size=2000, embedding_size=64, positions=352)
+    config.model.update(vocab_size=20_000, output_vocab_size=2000, embedding_size=64, positions=400)
     config.model.update(encoder_size=96, decoder_size=192, feed_context=False)
     config.model.update(attention="dot", attention_size=96, temporal=True, match_features=True, selector=True)
     config.model.update(repetition=True, rereading_size=64, sentence_features=True, selective_read=True)
@@ -24,8 +24,9 @@ def get_config() -> ConfigDict:
     config.train.update(weight_decay=0.02, clip=1.0, log_every=25)
     config.rl.update(steps=1600, epochs=5.0, match_validation=0.9, learning_rate=5e-4)
     config.rl.update(estimator="leave_one_out", token_credit=0.95, sharpness=2.0)
-    config.rl.update(ml_weight=0.01, selector=0.5, splice_penalty=0.007)
+    config.rl.update(ml_weight=0.01, selector=0.5, splice_penalty=0.02)
     config.validation.every = 400
+    config.decode.update(selector_bonus=5.0, splice_penalty=16.0, min_copied=0.8)
     # Blocking shorter runs would break off a copied sentence at a name that was used before.
     config.decode.block_ngrams = 6
     return config

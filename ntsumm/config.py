@@ -19,11 +19,13 @@ from ntsumm.errors import UserError
 
 MAX_SOURCE_LENGTH = 20_000
 MAX_TARGET_LENGTH = 2_000
-# Parts of the model, and those that they are built on.
+# Parts, and those that they are built on.
 NEEDS = (
-    ("selective_read", "match_features"),
-    ("sentence_features", "match_features"),
-    ("sentence_features", "rereading_size"),
+    ("model.selective_read", "model.match_features"),
+    ("model.sentence_features", "model.match_features"),
+    ("model.sentence_features", "model.rereading_size"),
+    ("decode.selector_bonus", "model.selector"),
+    ("decode.selector_bonus", "model.match_features"),
 )
 
 
@@ -120,7 +122,7 @@ class Train:
     weight_decay: float = setting(0.0, "AdamW's and Muon's decay of matrices.")
     clip: float = setting(2.0, "Largest global norm of a gradient.", 1e-6)
     seed: int = setting(0, "Seed of weights, batch order, dropout and samples.", 0, 2**31 - 1)
-    micro_batches: int = setting(1, "Parts that a device's batch is split in, to save memory.", 1)
+    micro_batches: int = setting(1, "Fewest parts that a device's batch is split in, to save memory.", 1)
     cpu_devices: int = setting(1, "Without an accelerator, split the CPU into this many devices.", 1)
     max_bad_steps: int = setting(10, "Stop after this many non-finite steps in a row.", 1)
     log_every: int = setting(50, "Steps between lines of metrics.", 1)
@@ -146,7 +148,7 @@ class RL:
     rougeL: float = setting(0.0, "Weight of ROUGE-L, on the summary as one sequence.")
     rougeLsum: float = setting(1.0, "Weight of ROUGE-L, sentence by sentence.")
     splice_penalty: float = setting(
-        0.0, "Reward lost per run of four words that repeats, or that neither article nor reference holds."
+        0.0, "Reward lost per jump within a sentence. Other cuts, and repeated phrases, cost a part of it."
     )
     token_credit: float = setting(
         0.0, "Discount a step on what later tokens earn; 0 credits each token with the whole reward.", 0, 1
@@ -169,6 +171,13 @@ class Decode:
     max_length: int | None = setting(None, "Most tokens; derived from the data.", 1, MAX_TARGET_LENGTH)
     length_penalty: float = setting(1.0, "Hypotheses are ranked by log-probability / length^this.")
     coverage_penalty: float = setting(0.0, "Score lost per unit of attention above 1 on a source word.")
+    selector_bonus: float = setting(
+        0.0, "Nats that a new word gains, times the selector's probability.", 0, 30
+    )
+    splice_penalty: float = setting(0.0, "Nats lost per jump within a sentence; other cuts cost less.", 0, 30)
+    min_copied: float = setting(
+        0.0, "Training sets those two to 0 if the articles hold less than this share of the references.", 0, 1
+    )
     block_ngrams: int = setting(3, "Never write the same run of this many tokens twice; 0 for no rule.")
     batch_size: int = setting(32, "Most articles that a device decodes at once.", 1)
 
@@ -277,9 +286,10 @@ def _check_together(config: Config) -> None:
         raise UserError("train.steps and rl.steps are both 0, so there is nothing to train")
     if rl.rouge1 + rl.rouge2 + rl.rougeL + rl.rougeLsum == 0:
         raise UserError("rl.rouge1, rl.rouge2, rl.rougeL and rl.rougeLsum are all 0, so there is no reward")
+    values = flatten(config)
     for part, needed in NEEDS:
-        if getattr(config.model, part) and not getattr(config.model, needed):
-            raise UserError(f"model.{part} needs model.{needed}; switch that on, or this off")
+        if values[part] and not values[needed]:
+            raise UserError(f"{part} needs {needed}; switch that on, or this off")
     if decode.min_length and decode.max_length and decode.min_length > decode.max_length:
         raise UserError(
             f"decode.min_length ({decode.min_length}) is above decode.max_length ({decode.max_length})"

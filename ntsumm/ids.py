@@ -5,10 +5,20 @@ An article is read in two numberings. *Input ids* index the embedding table, wit
 and any other word of the article is V plus the position where it first stands.
 """
 
+import enum
 from typing import Any, NamedTuple
 
 PAD, UNK, START, END = range(4)
 SPECIAL_WORDS = ("<pad>", "<unk>", "<s>", "</s>")
+
+
+class Kind(enum.IntEnum):
+    """What a token is to its sentence."""
+
+    PAUSE = -2
+    STOP = -1
+    MARK = 0  # Other punctuation, and the special words.
+    WORD = 1
 
 
 class Articles(NamedTuple):

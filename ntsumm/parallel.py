@@ -20,6 +20,8 @@ from ntsumm.errors import UserError
 AXIS = "devices"
 # How long a process outlives another that has died.
 HEARTBEAT_SECONDS = 30
+# More rows at a time outgrow a CPU's cache, and each then takes longer.
+CPU_ROWS = 16
 
 
 def set_up(cpu_devices: int = 1) -> None:
@@ -129,6 +131,12 @@ def on_each_device(x: Any) -> np.ndarray:
 def unreplicate(tree: Any) -> Any:
     """A copy on the host, which outlives donation of the device's buffers."""
     return jax.tree.map(lambda x: np.array(x.addressable_shards[0].data)[0, ...], tree)
+
+
+def micro_batches(batch_size: int, least: int) -> int:
+    """How many parts a device works through its share of a batch in."""
+    on_cpu = jax.default_backend() == "cpu"
+    return max(least, -(-batch_size // (jax.device_count() * CPU_ROWS)) * on_cpu)
 
 
 def local_rows(batch_size: int, multiple: int = 1) -> np.ndarray:

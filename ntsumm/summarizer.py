@@ -1,5 +1,6 @@
 """The public object: text in, text out."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, overload
@@ -13,11 +14,12 @@ from ntsumm.checkpoints import shaped_like
 from ntsumm.config import MAX_TARGET_LENGTH, Config, flatten, freeze
 from ntsumm.data.batches import Shape, encode_pairs
 from ntsumm.data.render import lay_out, render
-from ntsumm.data.text import Token, compose, tokenize, with_stops
-from ntsumm.data.vocab import Vocabulary
+from ntsumm.data.text import Token, compose, kind, tokenize, with_stops
+from ntsumm.data.vocab import Vocabulary, padded
 from ntsumm.decoding import programs
+from ntsumm.decoding.guidance import is_guided
 from ntsumm.errors import UserError
-from ntsumm.ids import END, PAD, UNK
+from ntsumm.ids import END, PAD, SPECIAL_WORDS, UNK, Kind
 from ntsumm.model.network import Params, bind, param_shapes
 from ntsumm.progress import say
 from ntsumm.run import Run
@@ -245,10 +247,24 @@ class Summarizer:
             shape = Shape(self._source_length(lengths[rows[0]]), target_length)
             ids, targets_BxT = encode_pairs(sources, targets, shape, self.config.model)
             theta_BxZ, seeds_Bx2 = (None if x is None else x[np.resize(rows, size)] for x in (thetas, seeds))
-            batch = program(self._replicated, programs.Request(ids, theta_BxZ, targets_BxT, seeds_Bx2))
+            kinds_BxW = self._kinds([articles[row] for row in np.resize(rows, size)], shape.source)
+            request = programs.Request(ids, theta_BxZ, targets_BxT, seeds_Bx2, kinds_BxW)
+            batch = program(self._replicated, request)
             for place, row in enumerate(rows):
                 results[row] = jax.tree.map(lambda x, place=place: x[place], batch)
         return results
+
+    def _kinds(self, articles: list[Article], S: int) -> np.ndarray | None:
+        """Articles x copy ids, if search needs them."""
+        if not is_guided(self.config.decode):
+            return None
+        copied = padded([np.array([kind(token.word) for token in article.tokens]) for article in articles], S)
+        return np.hstack([np.tile(self._generated_kinds, (len(articles), 1)), copied]).astype(np.int8)
+
+    @functools.cached_property
+    def _generated_kinds(self) -> np.ndarray:
+        words = self.vocabulary.words[len(SPECIAL_WORDS) : self.config.model.output_vocab_size]
+        return np.array([Kind.MARK] * len(SPECIAL_WORDS) + list(map(kind, words)))
 
     def _batch_size(self, count: float) -> int:
         """One of three sizes, so that new inputs soon need no compilation and few do not pay for many."""

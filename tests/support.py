@@ -10,6 +10,7 @@ import pytest
 
 from ntsumm.config import freeze
 from ntsumm.data.batches import Shape, encode_pairs
+from ntsumm.decoding.programs import Request
 from ntsumm.model.network import param_shapes
 from ntsumm.presets import load_config
 
@@ -77,6 +78,12 @@ def random_pairs(model, lengths=((9, 6), (4, 7), (1, 2)), shape=(9, 8), seed=0):
         articles.append(article)
         summaries.append(np.array([*article[:3], 6, *article[:2], model.vocab_size + 9, 5, 5])[:target])
     return encode_pairs(articles, summaries, Shape(*shape), model)
+
+
+def search_request(model, articles):
+    """In which every token is a word."""
+    *rows, S = articles.copy_ids_BxS.shape
+    return Request(articles, kinds_BxW=np.ones((*rows, model.output_vocab_size + S), np.int8))
 
 
 def copy_task(count, seed):

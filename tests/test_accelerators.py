@@ -6,7 +6,7 @@ import jax
 import numpy as np
 import pytest
 from jax import lax
-from support import EVERYTHING, tiny
+from support import EVERYTHING, search_request, tiny
 
 import ntsumm
 from ntsumm import parallel, presets
@@ -34,7 +34,7 @@ def feed_for(tmp_path_factory, copy_data):
 @pytest.mark.parametrize("preset", presets.names())
 def test_training_and_beam_search_lower_for_cuda_and_tpu(preset, feed_for, monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")  # For the forms that an accelerator is given.
-    feed = feed_for(tiny(preset, {"model.precision": "bfloat16", "model.unroll": 2}))
+    feed = feed_for(tiny(preset, {"model.precision": "bfloat16", "model.unroll": 2, "decode.min_copied": 0}))
     config, last_phase = feed.config, schedules.phases(feed.config)[-1]
     params = param_shapes(config.model)
     state = jax.eval_shape(lambda p: jax.tree.map(lambda x: x[None], fresh_state(config.train, p)), params)
@@ -43,7 +43,7 @@ def test_training_and_beam_search_lower_for_cuda_and_tpu(preset, feed_for, monke
     search = parallel.spread(functools.partial(programs.search, config.model, config.decode))
     for program, arguments in (
         (step, (state, batch, moment)),
-        (search, (state.params, programs.Request(batch.articles))),
+        (search, (state.params, search_request(config.model, batch.articles))),
     ):
         with matmul_precision("bfloat16"):
             text = jax.jit(program).trace(*arguments).lower(lowering_platforms=("cuda", "tpu")).as_text()

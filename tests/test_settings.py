@@ -7,7 +7,7 @@ import jax
 import numpy as np
 import pytest
 from jax.interpreters.partial_eval import dce_jaxpr
-from support import EVERYTHING, tiny, write_jsonl
+from support import EVERYTHING, search_request, tiny, write_jsonl
 
 import ntsumm
 from ntsumm import parallel
@@ -53,6 +53,8 @@ SPECIAL = {
     "rl.epochs": ({"rl.steps": 1000}, 1),
     "train.micro_batches": ({}, 3),
     "rl.selector": ({"model.selector": True}, 1.0),
+    "decode.selector_bonus": ({"model.selector": True, "model.match_features": True}, 1.0),
+    "decode.min_copied": ({"decode.splice_penalty": 1}, 0.5),
 }
 
 
@@ -114,11 +116,9 @@ def loss(config, corpus, is_rl=False):
 
 
 def search(config, corpus):
-    request, model = (
-        programs.Request(first_inputs(config, corpus)[0].articles),
-        feed(config, corpus).config.model,
-    )
-    return program(lambda p: programs.search(model, config.decode, p, request), shapes(model))
+    fitted, articles = feed(config, corpus).config, first_inputs(config, corpus)[0].articles
+    request = search_request(fitted.model, articles)
+    return program(lambda p: programs.search(fitted.model, fitted.decode, p, request), shapes(fitted.model))
 
 
 # For each section, a config in which all its settings are in use, and what they may change, cheapest first.

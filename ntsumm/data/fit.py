@@ -13,10 +13,13 @@ from ntsumm.data.vocab import Vocabulary
 NEWS_MIN_LENGTH = 35
 # A cap on epochs never makes a stage shorter than this.
 FEWEST_STEPS = 200
+MOST_COMPARED = 1000
 
 
 def fit_to_data(config: Config, corpus: Corpus, vocabulary: Vocabulary) -> Config:
-    """Fill in the decoding lengths that are unset, and shrink the vocabulary and stages to the corpus."""
+    """Fill in the decoding lengths that are unset, shrink the vocabulary and stages to the corpus, and leave
+    search unguided where summaries are not mostly copied.
+    """
     lengths = corpus.summary_lengths[corpus.validation]
     min_length, max_length = config.decode.min_length, config.decode.max_length
     if max_length is None:
@@ -32,8 +35,16 @@ def fit_to_data(config: Config, corpus: Corpus, vocabulary: Vocabulary) -> Confi
     }
     if config.model.rereading_size and not config.model.stop_id:
         settings["model.stop_id"] = next((i for i, word in enumerate(vocabulary.words) if word in STOPS), 0)
+    if config.decode.min_copied and _copied_share(corpus) < config.decode.min_copied:
+        settings |= {"decode.selector_bonus": 0, "decode.splice_penalty": 0}
     for name, stage in (("train", config.train), ("rl", config.rl)):
         if stage.epochs:
             steps = math.ceil(stage.epochs * len(corpus.train) / stage.batch_size)
             settings[f"{name}.steps"] = min(stage.steps, max(steps, FEWEST_STEPS))
     return freeze(config, settings)
+
+
+def _copied_share(corpus: Corpus) -> float:
+    """Of a validation reference's tokens, the mean share that its article holds."""
+    pairs = corpus.validation[:: 1 + len(corpus.validation) // MOST_COMPARED]
+    return float(np.mean([np.isin(corpus.summary(pair), corpus.article(pair)).mean() for pair in pairs]))

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import regex
 
+from ntsumm.ids import Kind
+
 # Scripts that are written without spaces are read one character, with its marks, at a time.
 UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 CHARACTER = rf"[{UNSPACED}&&[\p{{L}}\p{{N}}]]\p{{M}}*"
@@ -51,6 +53,7 @@ _SAME_MARK = {
 }
 _SPACED_STOPS = frozenset(".!?")
 STOPS = _SPACED_STOPS | frozenset("。！？｡।॥؟۔։።")
+_PAUSES = frozenset([*",;:，；：、،؛", "--"])
 _CLOSERS = frozenset("\"')]」』）")
 _SCRIPT_STOPS = (
     (regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]"), "。"),
@@ -74,6 +77,15 @@ def normalize(form: str) -> str:
     """The word that the model sees for a token as written."""
     word = form.lower().replace("’", "'")
     return _SAME_MARK.get(word, word)
+
+
+@functools.lru_cache(maxsize=2**16)
+def kind(word: str) -> Kind:
+    if word in STOPS:
+        return Kind.STOP
+    if word in _PAUSES:
+        return Kind.PAUSE
+    return Kind.WORD if any(map(str.isalnum, word)) else Kind.MARK
 
 
 def tokenize(text: str, limit: int | None = None) -> list[Token]:

@@ -1,7 +1,8 @@
 """The compiled programs of inference, from ids to ids, each split over all devices.
 
 Each is called with replicated weights and a `Request`, and is made once for its settings.
-Shapes: B articles, T target tokens, S source tokens, L most steps, R likeliest words, Z topics.
+Shapes: B articles, T target tokens, S source tokens, L most steps, R likeliest words, Z topics,
+W copy ids.
 """
 
 import functools
@@ -16,6 +17,7 @@ from ntsumm import parallel
 from ntsumm.config import Decode, Model
 from ntsumm.decoding.beam import beam_search
 from ntsumm.decoding.constraints import Rules, step_function
+from ntsumm.decoding.guidance import guide, is_guided
 from ntsumm.decoding.rollout import rollout
 from ntsumm.ids import PAD, Articles
 from ntsumm.model.network import Params, bind, matmul_precision, with_sharpness
@@ -29,6 +31,7 @@ class Request(NamedTuple):
     theta_BxZ: Any = None
     targets_BxT: Any = None
     seeds_Bx2: Any = None  # The caller's seed and the row's place in the call.
+    kinds_BxW: Any = None  # The `Kind` of each copy id, for guided search.
 
 
 class Insides(NamedTuple):
@@ -56,7 +59,10 @@ def search(model: Model, decode: Decode, params: Params, request: Request) -> Ar
     """BxL copy ids, by beam search."""
     network, (L, rules), K = bind(model, params), _limits(decode), decode.beam_size
     memory = network.encode(request.articles, theta_BxZ=request.theta_BxZ)
-    step, state, active_B = step_function(network, memory), network.start(memory, K, L), memory.active_B
+    step, active_B = step_function(network, memory), memory.active_B
+    state: Any = network.start(memory, K, L)
+    if is_guided(decode):
+        step, state = guide(decode, memory.source, request.kinds_BxW, step, state)
     if K == 1:
         return rollout(step, state, active_B, L, greedy=True, rules=rules).tokens_BxKxL[:, 0]
     return beam_search(

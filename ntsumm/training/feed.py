@@ -44,7 +44,8 @@ class Feed:
         phase = schedules.phase_at(self.config, step)
         plan = self.plan(phase)
         pairs, shape = plan[step - phase.start]
-        places = parallel.local_rows(len(pairs), self.config.train.micro_batches)
+        parts = parallel.micro_batches(len(pairs), self.config.train.micro_batches)
+        places = parallel.local_rows(len(pairs), parts)
         articles, summaries = (
             [
                 text(pairs[place])[:most] if place < len(pairs) else np.zeros(0, np.int32)

@@ -13,11 +13,11 @@ from jax import Array, lax
 
 from ntsumm.config import RL
 from ntsumm.errors import UserError
-from ntsumm.ids import END, PAD
-from ntsumm.training.splices import EDGE, splices
+from ntsumm.ids import END, PAD, Kind
+from ntsumm.training.splices import Text, splices
 
-# Besides stems, which are above these, a token may stand for:
-STOP, NOTHING, UNMATCHED = -1, 0, 1
+# A token's first number is its `Kind` or a stem. Stems are above these.
+NOTHING, UNMATCHED = Kind.MARK.value, Kind.WORD.value
 
 
 class Words(NamedTuple):
@@ -67,7 +67,7 @@ class Earned(NamedTuple):
 def compact(stems_N: Array, width: int) -> Words:
     """Drop what ROUGE does not count."""
     (places,) = jnp.nonzero(stems_N > NOTHING, size=width, fill_value=len(stems_N))
-    sentences_N = jnp.cumsum(stems_N == STOP)
+    sentences_N = jnp.cumsum(stems_N == Kind.STOP)
     return Words(
         stems_N.at[places].get(mode="fill", fill_value=NOTHING), sentences_N.at[places].get(mode="clip")
     )
@@ -170,7 +170,11 @@ def rewards(
         words_L = jnp.cumsum((stems_LxP > NOTHING).sum(1))
         return {name: running.at[words_L].get(mode="clip") for name, running in by_word.items()}
 
-    running = jax.vmap(jax.vmap(judge, (0, None)))(stems_of(tokens_BxKxL), judging.reference)
+    def as_text(ids: Array, stems: Array) -> Text:
+        return Text(ids, stems[..., 0].clip(max=UNMATCHED))
+
+    stems_BxKxLxP = stems_of(tokens_BxKxL)
+    running = jax.vmap(jax.vmap(judge, (0, None)))(stems_BxKxLxP, judging.reference)
     if own_reward is None:
         weights = {name: weight for name in running if (weight := getattr(config, name))}
         mean_BxKxL = sum(weight * running[name] for name, weight in weights.items()) / sum(weights.values())
@@ -185,8 +189,10 @@ def rewards(
             )
         earned = Earned(jnp.asarray(rewards_BxK, jnp.float32), jnp.zeros((B, K, L)))
     if config.splice_penalty:
-        known_BxN = jnp.concatenate([source_BxS, jnp.full((B, 2), jnp.array([PAD, EDGE])), reference_BxT], 1)
-        marked = (jnp.where(stems_of(ids)[..., 0] == STOP, EDGE, ids) for ids in (tokens_BxKxL, known_BxN))
-        splices_BxKxL = jax.vmap(jax.vmap(splices, (0, None)))(*marked)
+        splices_BxKxL = jax.vmap(jax.vmap(splices, (0, None, None)))(
+            as_text(tokens_BxKxL, stems_BxKxLxP),
+            as_text(source_BxS, judging.source_stems_BxSxP),
+            as_text(reference_BxT, stems_of(reference_BxT)),
+        )
         earned = Earned(earned.whole_BxK, earned.by_token_BxKxL - config.splice_penalty * splices_BxKxL)
     return earned

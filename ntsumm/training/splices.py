@@ -1,40 +1,47 @@
-"""Count the places where a summary joins what its article does not. ROUGE rewards them, and readers do not.
+"""What the reward charges for: a summary's cuts, where the reference does not make them too, and its repeats.
 
-Texts are copy ids in which every stop is EDGE.
-Shapes: L tokens of a summary, N of article and reference, P of a phrase.
+Shapes: L tokens of a summary, T of the reference, P of a phrase.
 """
 
+from typing import NamedTuple
+
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
-from ntsumm.ids import END, PAD, START
+from ntsumm.decoding import cuts
+from ntsumm.ids import PAD, START, Kind
 
-EDGE = START
-# With shorter phrases, a model learns to change sentences at a pair such as "of the".
 PHRASE = 4
-# A sentence that starts late or ends early is seldom false, and is how a summary gets short.
-AT_EDGE = 0.35
+REPEATED_PHRASE = 1 / 3
 
 
-def _back(x: Array, steps: int, fill: int = EDGE) -> Array:
-    """What stood `steps` earlier. A text begins as a sentence does."""
-    return jnp.pad(x, (steps, 0), constant_values=fill)[: len(x)]
+class Text(NamedTuple):
+    """Copy ids, and the `Kind` of each."""
+
+    ids: Array
+    kinds: Array
 
 
-def splices(tokens_L: Array, known_N: Array) -> Array:
-    """L: 1 for a token that ends a phrase which `known_N` lacks, or which repeats.
-
-    A phrase reaches back no further than the last stop, so whole sentences can follow in any order. One that
-    opens or closes a sentence counts less. An END in mid-sentence counts as much as a splice.
-    """
-    held_LxN, opening_L = tokens_L[:, None] == known_N, jnp.zeros(len(tokens_L), bool)
+def _phrases(text: Text, across_stops: bool) -> Array:
+    """PxL or PxT: the tokens that end at each position. All stops are alike, and a text begins with one."""
+    ids = jnp.where(text.kinds == Kind.STOP, START, text.ids)
+    phrases = [ids]
     for steps in range(1, PHRASE):
-        held_LxN &= (_back(tokens_L, steps)[:, None] == _back(known_N, steps)) | opening_L[:, None]
-        opening_L |= _back(tokens_L, steps) == EDGE
-    new_L = ~held_LxN.any(1) * jnp.where(opening_L | (tokens_L == EDGE), AT_EDGE, 1)
-    phrases_PxL = jnp.stack([_back(tokens_L, steps, PAD) for steps in range(PHRASE)])
-    repeated_L = jnp.tril((phrases_PxL[:, :, None] == phrases_PxL[:, None]).all(0), -1).any(1)
-    # A closing quote may follow the stop.
-    unfinished_L = (_back(tokens_L, 1) != EDGE) & (_back(tokens_L, 2) != EDGE)
-    counts_L = jnp.where(tokens_L == END, (PHRASE - 1) * unfinished_L, jnp.maximum(new_L, repeated_L))
-    return counts_L * (tokens_L != PAD)
+        earlier = jnp.pad(ids, (steps, 0), constant_values=START)[: len(ids)]
+        phrases.append(
+            earlier if across_stops or steps == 1 else jnp.where(phrases[-1] == START, START, earlier)
+        )
+    return jnp.stack(phrases)
+
+
+def splices(summary: Text, article: Text, reference: Text) -> Array:
+    """L: what each token adds, in the units of `ntsumm.decoding.cuts`."""
+    prices = cuts.prices(*article)
+    _, cuts_L = lax.scan(
+        lambda place, token: cuts.advance(prices, place, *token), cuts.beginning(prices), summary
+    )
+    ours_PxL, theirs_PxT = (_phrases(text, across_stops=False) for text in (summary, reference))
+    excused_L = (ours_PxL[:, :, None] == theirs_PxT[:, None]).all(0).any(1)
+    runs_PxL = _phrases(summary, across_stops=True)
+    repeated_L = jnp.tril((runs_PxL[:, :, None] == runs_PxL[:, None]).all(0), -1).any(1)
+    return (jnp.where(excused_L, 0, cuts_L) + REPEATED_PHRASE * repeated_L) * (summary.ids != PAD)

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ntsumm import rouge
-from ntsumm.data.text import STOPS, normalize
+from ntsumm.data.text import kind, normalize
 from ntsumm.data.vocab import padded
-from ntsumm.ids import SPECIAL_WORDS, UNK
-from ntsumm.training.reward import NOTHING, STOP, UNMATCHED, Judging, Words
+from ntsumm.ids import SPECIAL_WORDS, UNK, Kind
+from ntsumm.training.reward import NOTHING, UNMATCHED, Judging, Words
 
 # "1,250,000" is one token and three words to ROUGE. Any further words of a token count as part of its third.
 PIECES = 3
@@ -30,7 +30,7 @@ class Stems:
         pieces = rouge.words(word)
         pieces[PIECES - 1 :] = filter(None, [" ".join(pieces[PIECES - 1 :])])
         numbers = [self.numbers.setdefault(piece, UNMATCHED + 1 + len(self.numbers)) for piece in pieces]
-        return ([STOP] * (word in STOPS) + numbers + [NOTHING] * PIECES)[:PIECES]
+        return ((numbers or [min(kind(word), NOTHING)]) + [NOTHING] * PIECES)[:PIECES]
 
     def of_vocabulary(self, words: Sequence[str]) -> np.ndarray:
         """VxP. `<unk>` is a word that matches nothing, so it costs precision, as it would in print."""
@@ -50,5 +50,5 @@ class Stems:
         source = padded([self._of_text(article[:S]).ravel() for article in articles], S * PIECES)
         references = [self._of_text(summary).ravel() for summary in summaries]
         stems = padded([text[text > NOTHING] for text in references], R)
-        sentences = padded([np.cumsum(text == STOP)[text > NOTHING] for text in references], R)
+        sentences = padded([np.cumsum(text == Kind.STOP)[text > NOTHING] for text in references], R)
         return Judging(source.reshape(-1, S, PIECES), Words(stems, sentences))  # type: ignore[arg-type]

@@ -12,6 +12,7 @@ from ntsumm import parallel
 from ntsumm.config import Train
 from ntsumm.model.network import Params, matmul_precision
 from ntsumm.training.objective import Batch, Moment, Objective, Sums, loss_and_sums
+from ntsumm.training.schedules import stage
 
 # The usual size of Adam's update. Muon's is scaled to it, so that one learning rate serves both.
 ADAM_RMS = 0.2
@@ -50,13 +51,14 @@ def fresh_state(config: Train, params: Params) -> TrainState:
 def make_step(objective: Objective) -> Callable[[TrainState, Batch, Moment], tuple[TrainState, Sums]]:
     """The sums that a step gives are over all devices, and `skipped` is 1 if it changed nothing."""
     config = objective.config.train
+    parts = parallel.micro_batches(stage(objective.config, objective.is_rl).batch_size, config.micro_batches)
 
     def step(state: TrainState, batch: Batch, moment: Moment) -> tuple[TrainState, Sums]:
         def gradient(part: Batch) -> tuple[Params, Sums]:
             with matmul_precision(objective.config.model.precision):
                 return jax.grad(loss_and_sums, has_aux=True)(state.params, objective, part, moment)
 
-        grads, sums = parallel.total(_accumulate(gradient, batch, config.micro_batches))
+        grads, sums = parallel.total(_accumulate(gradient, batch, parts))
         updates, optimizer_state = optimizer(config, moment.weights.learning_rate).update(
             grads, state.optimizer, state.params
         )
