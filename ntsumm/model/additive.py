@@ -31,7 +31,12 @@ def _hidden(keys_BxSxA: Array, query_BxKxA: Array, coverage: Coverage) -> Array:
 
 # A CPU sums fastest by a matrix product. A GPU fuses a plain sum with the tanh, which it then never stores.
 def _over_width(x_BxKxSxA: Array, weights_A: Array) -> Array:
-    return (x_BxKxSxA * weights_A).sum(-1) if accelerated() else x_BxKxSxA @ weights_A
+    if accelerated():
+        return (x_BxKxSxA * weights_A).sum(-1)
+    # With the batch axes of `_over_keys`, or XLA would compute x once in each shape.
+    return (x_BxKxSxA @ jnp.broadcast_to(weights_A[:, None], (*x_BxKxSxA.shape[:2], len(weights_A), 1)))[
+        ..., 0
+    ]
 
 
 def _over_keys(x_BxKxSxA: Array, *weights_BxKxS: Array) -> list[Array]:

@@ -14,8 +14,9 @@ from jax import Array, lax
 from ntsumm.config import Model
 from ntsumm.model import matching
 from ntsumm.model.attention import Earlier, History, SelfAttention, Source, SourceAttention
+from ntsumm.model.context import context_of
 from ntsumm.model.copy import Output
-from ntsumm.model.layers import accelerated, dropout, fold, linear
+from ntsumm.model.layers import dropout, fold, linear
 from ntsumm.model.lstm import LSTM, Carry
 from ntsumm.model.topics import Posterior
 
@@ -105,7 +106,7 @@ class Decoder(nn.Module):
             recurrent, results = self._recur(memory, state.recurrent, *steps)
         states_BxKxTxD, log_attention_BxKxTxS, log_plain_attention_BxKxTxS, context_BxKxTxC = results
         if context_BxKxTxC is None:
-            context_BxKxTxC = _context(memory, log_attention_BxKxTxS)
+            context_BxKxTxC = context_of(log_attention_BxKxTxS, source.states_BxSxC)
 
         inputs = {"context": context_BxKxTxC, "state": states_BxKxTxD}
         earlier, self_attention_BxKxTxL = state.earlier, None
@@ -148,7 +149,7 @@ class Decoder(nn.Module):
             state=states_BxKxTxD,
             theta=memory.theta_BxZ[:, None, None],
         )
-        context = _context(memory, log_attention) if self.config.feed_context else None
+        context = context_of(log_attention, memory.source.states_BxSxC) if self.config.feed_context else None
         fed = None if context is None else context[:, :, 0]
         after = Recurrent(hidden.reshape(B, K, -1), cell.reshape(B, K, -1), fed, history)
         return after, (states_BxKxTxD, log_attention, log_plain_attention, context)
@@ -168,10 +169,3 @@ class Decoder(nn.Module):
         if self.config.output == "none":
             return kernel_FxV[-self.config.topics :]
         return self.projection.kernels["theta"] @ kernel_FxV
-
-
-def _context(memory: Memory, log_attention_BxKxTxS: Array) -> Array:
-    if accelerated() and log_attention_BxKxTxS.shape[1:3] == (1, 1):
-        # A product with one row would leave the matrix units idle, and cannot be fused.
-        return (jnp.exp(log_attention_BxKxTxS)[..., None] * memory.source.states_BxSxC[:, None, None]).sum(3)
-    return jnp.einsum("bkts,bsc->bktc", jnp.exp(log_attention_BxKxTxS), memory.source.states_BxSxC)
