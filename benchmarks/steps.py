@@ -60,8 +60,9 @@ def step_cost(
     del params
     feed = Feed(config, corpus, vocabulary)
     step, inputs = make_step(feed.objective(is_rl=config.train.steps == 0)), [feed(i) for i in range(steps)]
-    for one_of_a_shape in {str(jax.tree.map(np.shape, pair)): pair for pair in inputs}.values():
-        state, _ = jax.block_until_ready(step(state, *one_of_a_shape))
+    one_of_each_shape = {str(jax.tree.map(np.shape, pair)): pair for pair in inputs}.values()
+    for pair in [*one_of_each_shape] * 2:  # To compile, and then to let the heap settle.
+        state, _ = jax.block_until_ready(step(state, *pair))
     start = time.perf_counter()
     for pair in inputs:
         state, _ = step(state, *pair)

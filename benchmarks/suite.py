@@ -57,7 +57,7 @@ class Suite:
 
     def presets(self) -> dict[str, Any]:
         rate = apart("benchmarks.steps", "matmul_gflops")
-        costs = {name: self.step(name, {}, 5) for name in PAPER_PRESETS}
+        costs = {name: self.step(name, {}, 8) for name in PAPER_PRESETS}
         return {"matmul_gflops": rate} | {
             name: cost | {"share": cost["gflops"] / rate} for name, cost in costs.items()
         }
@@ -146,7 +146,7 @@ class Suite:
             "batch": [{"train.batch_size": size} for size in (32, 320)],
         }
         return {
-            name: [self.step("fast", ONE_SHAPE | size, 3) for size in pair] for name, pair in sizes.items()
+            name: [self.step("fast", ONE_SHAPE | size, 10) for size in pair] for name, pair in sizes.items()
         }
 
 
