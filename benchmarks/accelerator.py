@@ -46,11 +46,13 @@ def agreement(corpus_folder: str, settings: dict[str, Any]) -> dict[str, Any]:
 
     from ntsumm.data.corpus import Corpus
     from ntsumm.data.fit import fit_to_data
-    from ntsumm.model.network import initial_params, matmul_precision
+    from ntsumm.model.backend import matmul_precision
+    from ntsumm.model.network import initial_params
     from ntsumm.training.feed import Feed
     from ntsumm.training.objective import loss_and_sums
 
-    parts = ("temporal", "self_attention", "match_features", "selector", "repetition", "selective_read")
+    parts = ("temporal", "self_attention", "match_features", "selector", "repetition")
+    parts += ("selective_read", "sentence_features")
     everything = {f"model.{part}": True for part in parts} | {"model.rereading_size": 16, "model.unroll": 1}
     config = load_config("netsumm_warmup", settings | TINY | everything | {"train.curriculum": ()})
     corpus = Corpus(corpus_folder)
@@ -136,9 +138,9 @@ def main() -> None:
         *widths,
         5,
     ]
-    record("pytorch", last_json_line(baseline))
     if not all(found["relative_error"][name] < TOLERANCES[name] for name in PRECISIONS):
         raise SystemExit("the device's gradients do not agree with the CPU's")
+    record("pytorch", last_json_line(baseline))
 
 
 if __name__ == "__main__":

@@ -19,8 +19,9 @@ from ntsumm.training.feed import Feed
 from ntsumm.training.step import fresh_state, make_step
 
 
-def matmul_gflops(size: int = 3072) -> float:
+def matmul_gflops() -> float:
     parallel.set_up()
+    size = 3072
     matrix, product = jax.numpy.ones((size, size)), jax.jit(lambda x: x @ x)
     product(matrix).block_until_ready()
     return 2 * size**3 / seconds(lambda: product(matrix).block_until_ready(), 5) / 1e9

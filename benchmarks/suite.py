@@ -74,6 +74,11 @@ class Suite:
         return {"ml": self.step("chang_improved", ONE_SHAPE, 2)} | costs
 
     def loop(self) -> dict[str, Any]:
+        return self._loop_once
+
+    @functools.cached_property
+    def _loop_once(self) -> dict[str, Any]:
+        """It also trains the run that other parts use."""
         return apart("benchmarks.suite", "time_loop", self.corpus, self.scratch / "run")
 
     def scoring(self) -> dict[str, Any]:
@@ -108,13 +113,13 @@ class Suite:
 
     def prepare(self) -> dict[str, Any]:
         """The training split once, and ten times over."""
-        shards = [path for path in open_source(self.data).files() if "train" in path.name]
+        shards = open_source(self.data).files("train")
         results = {}
         for copies in (1, 10):
             with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
                 Path(folder, "text").mkdir()
                 for copy, shard in itertools.product(range(copies), shards):
-                    Path(folder, "text", f"{copy}-{shard.name}").symlink_to(shard)
+                    Path(folder, "text", f"train-{copy}-{shard.name}").symlink_to(shard)
                 results[f"x{copies}"] = apart(
                     "benchmarks.suite", "time_prepare", f"{folder}/text", f"{folder}/out"
                 )

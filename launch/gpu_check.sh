@@ -4,6 +4,7 @@
 #   launch/gpu_check.sh OUT_FOLDER [--tiny] [--torch-python PYTHON]
 #
 # OUT_FOLDER gets results.jsonl and profiles. PYTHON (default python3) needs ntsumm's dependencies.
+# The last step, the baseline, needs PyTorch there too, or in --torch-python.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
 export PYTHONPATH="$checkout${PYTHONPATH:+:$PYTHONPATH}"

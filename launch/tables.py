@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import FileLock
 
 from ntsumm import evaluation
 from ntsumm.data.corpus import Corpus, is_prepared
@@ -77,9 +78,11 @@ def make_row(row: str, corpus: Path, out: Path, settings: dict[str, Any]) -> Non
 
     steps, fork = load_config("chang_improved", settings).train.steps, out / "before_rl"
     rl_steps = max(1, round(RL_SHARE * steps))
-    if row in ("chang_improved", *RL_ROWS) and not fork.exists():
-        train("chang_improved", "chang_improved", "--steps", steps - rl_steps)
-        command("export", "--run", out / "chang_improved", "--checkpoint", "latest", "--out", fork)
+    if row in ("chang_improved", *RL_ROWS):
+        with FileLock(out / "before_rl.lock"):
+            if not fork.exists():
+                train("chang_improved", "chang_improved", "--steps", steps - rl_steps)
+                command("export", "--run", out / "chang_improved", "--checkpoint", "latest", "--out", fork)
     if row in RL_ROWS:
         stage = ("train.steps=0", f"rl.steps={rl_steps}", f"rl.estimator={RL_ROWS[row]}")
         train("chang_rl", row, *stage, "--init-from", fork)
@@ -123,8 +126,10 @@ def main() -> None:
     settings = (SMALL if options.small else FULL) | dict(pair.partition("=")[::2] for pair in options.set)
     out = options.out
     corpus = Path(options.data) if is_prepared(options.data) else out / "corpus"
-    if not is_prepared(corpus):
-        command("prepare", "--data", options.data, "--out", corpus)
+    out.mkdir(parents=True, exist_ok=True)
+    with FileLock(out / "corpus.lock"):
+        if not is_prepared(corpus):
+            command("prepare", "--data", options.data, "--out", corpus)
     if "test" not in Corpus(corpus).texts.splits:
         parser.error(f"{options.data} has no test split")
     for row in options.rows:

@@ -13,7 +13,8 @@ from typing import IO, Any
 import ntsumm
 from ntsumm import page, remote
 from ntsumm.bundled import SHIPPED
-from ntsumm.data.corpus import Corpus, describe, open_texts
+from ntsumm.data.corpus import Corpus, open_texts
+from ntsumm.data.report import describe
 from ntsumm.data.sources import Columns, Document, Source, holds_one_document, read_text
 from ntsumm.errors import UserError
 from ntsumm.progress import counted, say

@@ -81,7 +81,7 @@ class Model:
     topic_words: int = setting(0, "Words that θ reconstructs, after the commonest; 0 for none.")
     precision: str = setting(
         "auto",
-        "Of matrix products; auto is bfloat16 on GPU and TPU.",
+        "Of matrix products; auto is bfloat16 on TPUs, and on GPUs that gain from it.",
         choices=("auto", "float32", "bfloat16"),
     )
     unroll: int = setting(1, "Time steps per iteration of each recurrent scan.", 1)
@@ -141,7 +141,7 @@ class RL:
     )
     samples: int = setting(4, "Samples per article for `leave_one_out`.", 2)
     weight: float = setting(1.0, "Weight of the RL loss.")
-    ml_weight: float = setting(0.01, "Weight of the likelihood and coverage losses beside it.")
+    ml_weight: float = setting(0.01, "Weight of the likelihood, coverage and ELBO terms beside it.")
     selector: float = setting(3.0, "Weight of the content selector's loss beside it.")
     rouge1: float = setting(1.0, "Weight of ROUGE-1 in the reward, which is a weighted mean.")
     rouge2: float = setting(1.0, "Weight of ROUGE-2.")

@@ -1,4 +1,4 @@
-"""The only file that knows pmap, devices and processes."""
+"""The only file that knows pmap, and how many devices and processes there are."""
 
 import contextlib
 import ctypes

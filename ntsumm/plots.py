@@ -4,10 +4,8 @@ They are made without pyplot, so they need no display and hold no global state.
 Shapes: T summary tokens, S article tokens.
 """
 
-import contextlib
 import io
 import itertools
-import json
 import math
 import textwrap
 from collections.abc import Mapping, Sequence
@@ -28,6 +26,7 @@ from ntsumm.storage import Location
 from ntsumm.summarizer import Topics
 from ntsumm.trace import Trace
 from ntsumm.training import schedules
+from ntsumm.training.metrics import read_records
 
 # For each kind of heat map: the field of a trace, and what the colours show.
 KINDS = {
@@ -159,11 +158,7 @@ def curves(*runs: Location, metrics: Sequence[str] | None = None) -> Figure:
 
 
 def _records(run: Run) -> list[dict[str, Any]]:
-    path, records = run.folder / "metrics.jsonl", []
-    for line in path.read_bytes().splitlines() if path.exists() else []:
-        with contextlib.suppress(ValueError):  # The trainer may be halfway through a line.
-            records.append(json.loads(line))
-    if not records:
+    if not (records := read_records(run.folder)):
         raise UserError(f"{run.folder} has no metrics: it is an export, or has logged no step yet")
     return records
 
@@ -186,8 +181,7 @@ def _stages(config: Config, last_step: int) -> list[tuple[int, str]]:
         (phase.start, "RL" if phase.is_rl else f"{phase.lengths.source} tokens")
         for phase in schedules.phases(config)
     ]
-    if config.loss.coverage:
-        starts.append((round(config.loss.coverage_from * config.train.steps), "coverage loss"))
+    starts.append((schedules.coverage_start(config), "coverage loss"))
     return [(step, name) for step, name in starts if 0 < step <= last_step]
 
 

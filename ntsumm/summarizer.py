@@ -67,6 +67,8 @@ def _for_inference(trained: Config, settings: Mapping[str, Any]) -> Config:
     asked = freeze(trained, {"decode.min_length": 0, "decode.max_length": MAX_TARGET_LENGTH}, settings).decode
     names = flatten(settings)
     for name in names:
+        if name == "decode.min_copied":
+            raise UserError(f"{name} acts only when training begins; set the guidance itself")
         if not (name.startswith("decode.") or name in ("data.source_length", "model.precision")):
             raise UserError(
                 f"{name} is fixed by training; decode.*, data.source_length and model.precision are not"
@@ -84,6 +86,7 @@ class Summarizer:
 
     def __init__(self, config: Config, vocabulary: Vocabulary, replicated_params: Params) -> None:
         self.config, self.vocabulary, self._replicated = config, vocabulary, replicated_params
+        self._told_of_truncation = False
 
     @property
     def params(self) -> Params:
@@ -96,21 +99,29 @@ class Summarizer:
     def summarize(self, texts: Iterable[str], theta: ArrayLike | None = None) -> list[str]: ...
     def summarize(self, texts: str | Iterable[str], theta: ArrayLike | None = None) -> str | list[str]:
         """Summaries, a sentence a line. `theta` (topics, or texts x topics) replaces the texts' own θ."""
-        return _like(texts, self.search(self.read(texts), theta))
+        articles = self.read(texts)
+        # Only once, since a loop over single articles would say it thousands of times.
+        if not self._told_of_truncation:
+            self._report_truncation(sum(article.truncated for article in articles), len(articles))
+        return _like(texts, self.search(articles, theta))
 
     def stream(self, texts: Iterable[str]) -> Iterator[str]:
-        """As `summarize`, for any number of texts in bounded memory. It reports truncation."""
+        """As `summarize`, for any number of texts in bounded memory."""
         remaining, count, truncated = iter(texts), 0, 0
         size = WINDOW * self.config.decode.batch_size * parallel.device_count()
         while articles := self.read(itertools.islice(remaining, size)):
             yield from self.search(articles, full_batches=count > 0)
             count += len(articles)
             truncated += sum(article.truncated for article in articles)
+        self._report_truncation(truncated, count)
+
+    def _report_truncation(self, truncated: int, count: int) -> None:
         if truncated:
+            self._told_of_truncation = True
             say(
                 f"{truncated:,} of {count:,} articles were truncated to "
                 f"{self.config.data.source_length} tokens; "
-                "--set data.source_length=N reads more"
+                "the setting data.source_length can be raised"
             )
 
     def sample(

@@ -13,7 +13,8 @@ from ntsumm import parallel, presets
 from ntsumm.data.corpus import Corpus
 from ntsumm.data.fit import fit_to_data
 from ntsumm.decoding import programs
-from ntsumm.model.network import initial_params, matmul_precision, param_shapes
+from ntsumm.model.backend import matmul_precision
+from ntsumm.model.network import initial_params, param_shapes
 from ntsumm.training import schedules
 from ntsumm.training.feed import Feed
 from ntsumm.training.step import fresh_state, make_step

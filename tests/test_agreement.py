@@ -14,8 +14,9 @@ from support import EVERYTHING, random_pairs, random_params, tiny
 from ntsumm import presets
 from ntsumm.config import Model
 from ntsumm.decoding.beam import beam_search
-from ntsumm.decoding.constraints import Rules, step_function
+from ntsumm.decoding.constraints import Rules
 from ntsumm.decoding.rollout import rollout
+from ntsumm.decoding.stepping import step_function
 from ntsumm.ids import PAD, START, UNK, Articles
 from ntsumm.model import copy
 from ntsumm.model.network import bind

@@ -16,8 +16,9 @@ from ntsumm.data.fit import fit_to_data
 from ntsumm.data.text import kind
 from ntsumm.decoding import cuts
 from ntsumm.decoding.beam import beam_search
-from ntsumm.decoding.constraints import Rules, step_function
+from ntsumm.decoding.constraints import Rules
 from ntsumm.decoding.guidance import guide
+from ntsumm.decoding.stepping import step_function
 from ntsumm.ids import END, PAD, Kind
 from ntsumm.model.network import bind
 

@@ -18,7 +18,8 @@ from ntsumm.model.network import bind
 from ntsumm.model.topics import Posterior, topic_word_ids
 from ntsumm.training import losses
 from ntsumm.training.objective import Batch, Moment, Objective, loss_and_sums
-from ntsumm.training.reward import Judging, Words
+from ntsumm.training.reward import Judging
+from ntsumm.training.running_rouge import Words
 from ntsumm.training.schedules import Weights
 from ntsumm.training.step import optimizer
 
@@ -100,6 +101,7 @@ def toy_reward(tokens):
 def enumerated():
     """One article, six ids and two steps: each summary's probability, reward and gradient of log P."""
     sizes = {"model.vocab_size": 5, "model.output_vocab_size": 5, "model.selector": False}
+    sizes["decode.selector_bonus"] = 0
     config = tiny("fast", sizes, {"decode.max_length": 2, "rl.splice_penalty": 0, "rl.ml_weight": 0})
     params, article = (
         random_params(config.model, seed=3, scale=0.15),

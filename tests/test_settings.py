@@ -15,7 +15,8 @@ from ntsumm.config import fields, flatten, freeze
 from ntsumm.data.corpus import Corpus
 from ntsumm.data.fit import fit_to_data
 from ntsumm.decoding import programs
-from ntsumm.model.network import matmul_precision, param_shapes
+from ntsumm.model.backend import matmul_precision
+from ntsumm.model.network import param_shapes
 from ntsumm.training import schedules
 from ntsumm.training.feed import Feed
 from ntsumm.training.objective import loss_and_sums

@@ -92,6 +92,13 @@ def test_the_command_writes_one_line_for_each_input_and_reports_truncation(train
     assert status == 0 and "truncated" not in said and "Zed" in read_jsonl(output)[-1]["summary"]
 
 
+def test_python_reports_truncation_once(trained, capsys):
+    model = ntsumm.load(trained)
+    for article in (ARTICLES[0], "the " * 30, "the " * 40):
+        model.summarize(article)
+    assert capsys.readouterr().err.count("1 of 1 articles were truncated to 16 tokens") == 1
+
+
 def test_the_command_reads_a_text_file_a_folder_and_standard_input(
     trained, model, tmp_path, command, monkeypatch
 ):

@@ -115,6 +115,17 @@ def test_render(written, expected):
     )
 
 
+def test_a_dot_may_open_a_number_and_is_not_doubled_after_an_abbreviation():
+    article = "He had a .45 gun in the U.S. last year."
+    written = words("he had a .45 gun in the u.s. . he had")
+    assert render(written, article, tokenize(article), str) == "He had a .45 gun in the U.S.\nHe had"
+
+
+@pytest.mark.parametrize("ending", ["the U.S.", "Lee Jr.", "and so...", '"vitamin D."'])
+def test_a_line_that_ends_in_the_dot_of_a_word_gets_a_stop(ending):
+    assert words(with_stops(f"{ending}\nNext.")) == [*words(ending), ".", "next", "."]
+
+
 def test_a_cut_summary_loses_only_its_unfinished_sentence():
     assert render(words("one left . two went to"), "", [], str, complete=False) == "One left."
     assert render(words("two went to"), "", [], str, complete=False) == "Two went to"

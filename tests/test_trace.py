@@ -126,7 +126,8 @@ def test_plain_attention_is_that_of_the_same_weights_without_temporal_normalizat
 
 
 def test_parts_that_are_switched_off_are_none():
-    trace = untrained({"model.temporal": False, "model.selector": False}).trace("a", "")
+    off = {"model.temporal": False, "model.selector": False, "decode.selector_bonus": 0}
+    trace = untrained(off).trace("a", "")
     assert trace.plain_attention_TxS is None and trace.selector_S is None
     assert trace.summary_words == ["</s>"] and trace.attention_TxS.tolist() == [[1]]
 

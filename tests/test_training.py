@@ -94,6 +94,13 @@ def test_the_best_and_pre_rl_models_are_kept_and_patience_waits_for_the_last_sta
         assert params["decoder"]["sharpness"] == sharpness
 
 
+def test_a_run_that_ran_out_of_patience_can_be_given_an_rl_stage(copy_data, tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "merit", lambda *_: 1)
+    settings = {"validation.patience": 1}
+    assert ntsumm.train(ML_ONLY, copy_data, tmp_path, settings=settings).step == 8
+    assert ntsumm.train(SHORT, copy_data, tmp_path, settings=settings).step == 16
+
+
 @pytest.mark.parametrize(
     "name", ["train.learning_rate", "model.decoder_size", "train.seed", "train.steps", "rl.samples"]
 )
@@ -139,6 +146,13 @@ def test_init_from_keeps_the_vocabulary_and_what_matches(unbroken, tmp_path, cap
     assert_array_equal(child.weights()["decoder.lstm.recurrent"], parent.weights()["decoder.lstm.recurrent"])
 
 
+def test_fine_tuning_on_a_small_corpus_keeps_to_its_passes_also_when_resumed(unbroken, tmp_path):
+    data = write_jsonl(tmp_path / "new.jsonl", copy_task(33, 5))
+    config = freeze(ML_ONLY, {"train.steps": 1000, "train.epochs": 2})
+    ntsumm.train(config, data, tmp_path / "run", init_from=unbroken, steps=1)
+    assert ntsumm.train(config, run=tmp_path / "run").step == 4
+
+
 def test_bad_steps_are_skipped_and_a_streak_stops_the_run(copy_data, tmp_path):
     def reward(samples):
         return jnp.full(samples.lengths_BxK.shape, jnp.nan)
@@ -161,6 +175,7 @@ def test_rl_follows_a_users_reward(copy_data, tmp_path):
         "rl.steps": 120,
         "rl.learning_rate": 0.01,
         "rl.ml_weight": 0,
+        "rl.splice_penalty": 0,  # It would be taken off the logged reward.
         "rl.estimator": "self_critical",
         "validation.every": 500,
     }

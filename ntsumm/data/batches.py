@@ -75,6 +75,7 @@ class BatchPlan:
         self._epoch: tuple[int, np.ndarray] | None = None
 
     def __getitem__(self, step: int) -> tuple[np.ndarray, Shape]:
+        """The numbers of `size` pairs, and the cheapest shape that holds them."""
         epoch, index = divmod(step, self.steps_per_epoch)
         if self._epoch is None or self._epoch[0] != epoch:
             self._epoch = (epoch, self._order(epoch))

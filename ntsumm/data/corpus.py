@@ -10,10 +10,9 @@
 | `text/` | the validation and test splits as JSONL, for scoring |
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -74,8 +73,8 @@ class Corpus:
     def summary(self, pair: int) -> np.ndarray:
         return self.tokens[self.offsets[2 * pair + 1] : self.offsets[2 * pair + 2]]
 
-    def _read(self, texts: np.ndarray) -> Iterator[np.ndarray]:
-        """Through the memory map, texts from all over a large corpus would bring most of it into memory."""
+    def read(self, texts: np.ndarray) -> Iterator[np.ndarray]:
+        """Texts by their places in `offsets`. The memory map would bring in most of a large corpus."""
         with (self.folder / "tokens.bin").open("rb") as file:
             for start, end in zip(self.offsets[texts], self.offsets[texts + 1], strict=True):
                 file.seek(start * TOKEN_TYPE.itemsize)
@@ -92,42 +91,3 @@ class Corpus:
     def numbering(self, vocabulary: Vocabulary) -> np.ndarray:
         """For each word of the corpus, its number under `Vocabulary.number`."""
         return vocabulary.number(map(normalize, self.spellings), {})
-
-    def report(self, config: Config, vocabulary: Vocabulary) -> dict[str, Any]:
-        """What was kept, and how the pairs fit a model's lengths and vocabulary."""
-        unknown = self.numbering(vocabulary) >= len(vocabulary)
-        report = {key: self.manifest[key] for key in ("pairs", "dropped", "overlap", "validation_carved")}
-        for name, lengths, limit, side in (
-            ("articles", self.article_lengths, config.data.source_length, 0),
-            ("summaries", self.summary_lengths, config.data.target_length, 1),
-        ):
-            held_out = self._read(2 * self.validation + side)
-            report[name] = {
-                "median_tokens": int(np.median(lengths[self.train])),
-                "most_tokens": int(lengths[self.train].max()),
-                "limit": limit,
-                "truncated": float((lengths[self.train] > limit).mean()),
-                "unknown": float(np.concatenate([unknown[text] for text in held_out]).mean()),
-            }
-        return report | {"vocabulary": len(vocabulary)}
-
-
-def listed(counts: Mapping[str, int]) -> str:
-    """`1,200 train, 60 validation`, or `none`."""
-    return ", ".join(f"{count:,} {what}" for what, count in counts.items()) or "none"
-
-
-def describe(report: dict[str, Any]) -> str:
-    """A corpus's report, for people."""
-    carved = " (validation carved out of train)" if report["validation_carved"] else ""
-    lines = [
-        f"pairs kept: {listed(report['pairs'])}{carved}",
-        f"dropped: {listed(report['dropped'])}",
-        f"overlap: {listed(report['overlap'])}",
-    ]
-    for name in ("articles", "summaries"):
-        lines.append(
-            "{name}: median {median_tokens:,} tokens, longest {most_tokens:,}; {truncated:.1%} truncated at "
-            "{limit}; {unknown:.1%} unknown words in validation".format(name=name, **report[name])
-        )
-    return "\n".join([*lines, f"vocabulary: {report['vocabulary']:,} words"])

@@ -5,18 +5,19 @@ import math
 import numpy as np
 
 from ntsumm.config import MAX_TARGET_LENGTH, Config, freeze
+from ntsumm.data.batches import round_up
 from ntsumm.data.corpus import Corpus
 from ntsumm.data.text import STOPS
 from ntsumm.data.vocab import Vocabulary
 
 # See et al.'s, which is also what the rule below gives on their corpus.
 NEWS_MIN_LENGTH = 35
-# A cap on epochs never makes a stage shorter than this.
+# Fresh weights need this many steps of a stage, whatever its cap on epochs. Trained ones would only overfit.
 FEWEST_STEPS = 200
 MOST_COMPARED = 1000
 
 
-def fit_to_data(config: Config, corpus: Corpus, vocabulary: Vocabulary) -> Config:
+def fit_to_data(config: Config, corpus: Corpus, vocabulary: Vocabulary, inherits: bool = False) -> Config:
     """Fill in the decoding lengths that are unset, shrink the vocabulary and stages to the corpus, and leave
     search unguided where summaries are not mostly copied.
     """
@@ -24,7 +25,7 @@ def fit_to_data(config: Config, corpus: Corpus, vocabulary: Vocabulary) -> Confi
     min_length, max_length = config.decode.min_length, config.decode.max_length
     if max_length is None:
         longest = min(np.percentile(lengths, 99) + 1, 1.2 * config.data.target_length)
-        max_length = min(8 * math.ceil(max(longest, (min_length or 0) + 1) / 8), MAX_TARGET_LENGTH)
+        max_length = round_up(max(longest, (min_length or 0) + 1), MAX_TARGET_LENGTH)
     if min_length is None:
         min_length = min(NEWS_MIN_LENGTH, int(0.65 * np.median(lengths)), max_length - 1)
     settings = {
@@ -40,7 +41,7 @@ def fit_to_data(config: Config, corpus: Corpus, vocabulary: Vocabulary) -> Confi
     for name, stage in (("train", config.train), ("rl", config.rl)):
         if stage.epochs:
             steps = math.ceil(stage.epochs * len(corpus.train) / stage.batch_size)
-            settings[f"{name}.steps"] = min(stage.steps, max(steps, FEWEST_STEPS))
+            settings[f"{name}.steps"] = min(stage.steps, steps if inherits else max(steps, FEWEST_STEPS))
     return freeze(config, settings)
 
 

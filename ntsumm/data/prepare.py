@@ -13,8 +13,9 @@ import numpy as np
 
 from ntsumm import remote
 from ntsumm.config import Config
-from ntsumm.data.corpus import FORMAT, MANIFEST, TOKEN_TYPE, Corpus, is_prepared, listed
+from ntsumm.data.corpus import FORMAT, MANIFEST, TOKEN_TYPE, Corpus, is_prepared
 from ntsumm.data.lexicon import Lexicon, WordCounts
+from ntsumm.data.report import listed, report_on
 from ntsumm.data.sources import Columns, Document, Source, open_source
 from ntsumm.data.workers import tokenized
 from ntsumm.errors import UserError
@@ -43,7 +44,7 @@ def prepare(
     with remote.writable(out, MANIFEST) as (folder, publish):
         corpus = prepared_from(folder, digest) or write_corpus(source, digest, folder)
         publish()
-    return corpus.report(Config(), corpus.vocabulary(Config()))
+    return report_on(corpus, Config(), corpus.vocabulary(Config()))
 
 
 def source_digest(source: Source, columns: Columns) -> str:

@@ -44,11 +44,11 @@ def lay_out(
             spaced = tokens[position - 1].end < tokens[position].start
         else:
             spaced = not (joins_left or joins_right)
-        text += " " * (spaced and word not in (",", "."))
+        text += " " * (spaced and (word not in (",", ".") or _opens_number(positions[i : i + 2], tokens)))
         form = spelling(word) if position is None else article[tokens[position].start : tokens[position].end]
         if position in openers and i > 0 and words[i - 1] not in STOPS and form.istitle():
             form = _inside_sentence(form, word, article, tokens, openers)
-        form = BRACKETS.get(form.lower(), form)
+        form = "" if word == "." and text.endswith(".") else BRACKETS.get(form.lower(), form)  # Not "U.S.."
         written.append(Token(word, len(text), len(text) + len(form)))
         text += form
         joins_right = opens or bool(_JOINS_RIGHT.match(word))
@@ -57,6 +57,12 @@ def lay_out(
     if not complete and len(starts) > 1 and not STOPS.intersection(words[starts[-1] :]):
         written = written[: starts.pop()]
     return _in_lines(text, written, set(starts))
+
+
+def _opens_number(positions: list[int | None], tokens: list[Token]) -> bool:
+    """Whether two words are copied from a number such as ".45"."""
+    pair = [tokens[position] for position in positions if position is not None]
+    return len(pair) == 2 and pair[0].end == pair[1].start and pair[1].word[0].isdigit()
 
 
 def _in_lines(running: str, tokens: list[Token], starts: set[int]) -> tuple[str, list[Token]]:

@@ -124,8 +124,10 @@ def with_stops(summary: str) -> str:
     """A summary with a stop after each line, which is how the model sees where its sentences end."""
     lines = []
     for line in summary.split("\n"):
-        ending = line.rstrip("\"')]」』）”’» \t\r\xa0")[-1:]
-        if ending and ending not in STOPS:
-            line += " " + next((stop for script, stop in _SCRIPT_STOPS if script.match(ending)), ".")
+        last_chunk = line.rstrip("\"')]」』）”’» \t\r\xa0").rsplit(maxsplit=1)[-1:]
+        # By token, since the dot of "U.S." is no stop.
+        tokens = TOKEN.findall("".join(last_chunk))
+        if tokens and tokens[-1] not in STOPS:
+            line += " " + next((stop for script, stop in _SCRIPT_STOPS if script.match(tokens[-1])), ".")
         lines.append(line)
     return "\n".join(lines)

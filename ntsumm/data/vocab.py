@@ -34,14 +34,14 @@ class Vocabulary:
         return self.spellings[self.ids[word]]
 
     def number(self, words: Iterable[str], unknown: dict[str, int]) -> np.ndarray:
-        """Ids of known words. Others get distinct numbers past them, which are kept in `unknown`."""
+        """One id a word. Unknown ones get distinct numbers past the known, which are kept in `unknown`."""
         ids, size = self.ids, len(self)
         numbers = [ids[w] if w in ids else unknown.setdefault(w, size + len(unknown)) for w in words]
         return np.array(numbers, np.int32)
 
 
 def padded(rows: Sequence[np.ndarray], length: int) -> np.ndarray:
-    """Rows cut or padded to one length."""
+    """Rows x `length`, each cut or padded."""
     array = np.full((len(rows), length), PAD, np.int32)
     for out, row in zip(array, rows, strict=True):
         out[: len(row)] = row[:length]

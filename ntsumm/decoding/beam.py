@@ -84,7 +84,7 @@ def beam_search(
         best = _where(newest.score_B > beams.best.score_B, newest, beams.best)
 
         tokens, log_probs, parents = survivors(jnp.where(ids_BxC == END, -jnp.inf, totals_BxC))
-        state, coverage = _pick((state, coverage), parents) if K > 1 else (state, coverage)
+        state, coverage = _pick((state, coverage), parents)
         ended_B = beams.ended_B + ends.sum(1)
         overtaken_B = best_of(tokens, log_probs, coverage, position + 1).score_B <= best.score_B
         return _Beams(

@@ -14,7 +14,7 @@ def _blocks(probabilities: Array) -> Array:
 
 
 def top_k(probabilities: Array, k: int) -> tuple[Array, Array]:
-    """The k largest and their ids, exactly: they lie in the k blocks with the largest maxima."""
+    """…xk: the largest and their ids, exactly: they lie in the k blocks with the largest maxima."""
     blocks = _blocks(probabilities)
     if blocks.shape[-2] <= k:
         values, ids = lax.top_k(probabilities, min(k, probabilities.shape[-1]))
@@ -26,7 +26,7 @@ def top_k(probabilities: Array, k: int) -> tuple[Array, Array]:
 
 
 def draw(probabilities: Array, uniforms: Array) -> Array:
-    """An id in proportion to its probability, by inverse CDF. The last axis of `uniforms` holds two."""
+    """An id for each row, in proportion to its probability, by inverse CDF. `uniforms` is …x2."""
     blocks = _blocks(jnp.where(probabilities < 0, 0, probabilities))
     block = _invert(blocks.sum(-1), uniforms[..., 0])
     within = jnp.take_along_axis(_blocks(probabilities), block[..., None, None], -2)[..., 0, :]

@@ -10,8 +10,6 @@ import jax.numpy as jnp
 from jax import Array
 
 from ntsumm.ids import END, PAD, START, UNK
-from ntsumm.model.decoder import Memory
-from ntsumm.model.network import Network
 
 # Choosing among W ids goes in two stages: a block of this many, then an id within it.
 BLOCK = 64
@@ -23,14 +21,6 @@ Step = Callable[[Any, Array], tuple[Any, Array, Array]]
 class Rules(NamedTuple):
     min_length: int
     block_ngrams: int
-
-
-def step_function(network: Network, memory: Memory) -> Step:
-    def step(state: Any, tokens_BxK: Array) -> tuple[Any, Array, Array]:
-        state, output = network.advance(memory, state, tokens_BxK[..., None])
-        return state, output.probabilities(BLOCK)[:, :, 0], jnp.exp(output.log_attention_BxKxTxS[:, :, 0])
-
-    return step
 
 
 def forbid(probabilities_BxKxW: Array, written_BxKxL: Array, position: Array, rules: Rules) -> Array:

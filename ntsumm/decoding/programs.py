@@ -16,11 +16,13 @@ from jax import Array, lax
 from ntsumm import parallel
 from ntsumm.config import Decode, Model
 from ntsumm.decoding.beam import beam_search
-from ntsumm.decoding.constraints import Rules, step_function
+from ntsumm.decoding.constraints import Rules
 from ntsumm.decoding.guidance import guide, is_guided
 from ntsumm.decoding.rollout import rollout
+from ntsumm.decoding.stepping import step_function
 from ntsumm.ids import PAD, Articles
-from ntsumm.model.network import Params, bind, matmul_precision, with_sharpness
+from ntsumm.model.backend import matmul_precision
+from ntsumm.model.network import Params, bind, with_sharpness
 from ntsumm.model.topics import Posterior
 
 RUNNERS_UP = 4
@@ -98,18 +100,14 @@ def trace(model: Model, params: Params, request: Request) -> Insides:
         memory.source.selector_logits_BxS,
     )
     log_probs_BxT = output.score(targets_Bx1xT, targets_Bx1xT != PAD)[1][:, 0]
-    gate_logit_BxT, log_attention_BxTxS = output.gate_logit_BxKxT[:, 0], output.log_attention_BxKxTxS[:, 0]
-    # In logs, since a given word may be too unlikely for a float.
-    is_target_BxTxS = output.copy_ids_BxS[:, None] == request.targets_BxT[..., None]
-    log_attended_BxT = jax.nn.logsumexp(log_attention_BxTxS, -1, where=is_target_BxTxS)
     # One more, since the target may be among them.
     probabilities_BxTxR, likeliest_BxTxR = lax.top_k(output.probabilities()[:, 0], RUNNERS_UP + 1)
     return Insides(
         request.targets_BxT,
         log_probs_BxT,
-        jax.nn.sigmoid(gate_logit_BxT),
-        jnp.exp(jax.nn.log_sigmoid(-gate_logit_BxT) + log_attended_BxT - log_probs_BxT).clip(max=1),
-        jnp.exp(log_attention_BxTxS),
+        jax.nn.sigmoid(output.gate_logit_BxKxT[:, 0]),
+        jnp.exp(output.log_copied(targets_Bx1xT)[:, 0] - log_probs_BxT).clip(max=1),
+        jnp.exp(output.log_attention_BxKxTxS[:, 0]),
         jnp.exp(output.log_plain_attention_BxKxTxS[:, 0]) if model.temporal else None,
         None if output.self_attention_BxKxTxL is None else output.self_attention_BxKxTxL[:, 0],
         likeliest_BxTxR,

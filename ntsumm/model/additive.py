@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ntsumm.model.layers import accelerated
+from ntsumm.model.backend import accelerated
 
 Coverage = tuple[Array, Array] | None  # coverage_BxKxS, and its weights_A.
 

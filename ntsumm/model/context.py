@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from ntsumm.model.layers import accelerated
+from ntsumm.model.backend import accelerated
 
 
 def context_of(log_attention_BxKxTxS: Array, states_BxSxC: Array) -> Array:

@@ -11,7 +11,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ntsumm.model.layers import MASKED, accelerated
+from ntsumm.model.backend import accelerated
+from ntsumm.model.layers import MASKED
 
 # Tokens whose logits exist at one time: few enough for a CPU's cache, or enough to fill an accelerator.
 CHUNK, ACCELERATOR_CHUNK = 256, 4096
@@ -41,17 +42,21 @@ class Output(NamedTuple):
         mixed = jax.vmap(lambda p, ids, a: p.at[:, ids].add(a, mode="promise_in_bounds"))
         return mixed(extended, self.copy_ids_BxS, copied).reshape(B, K, T, -1)
 
+    def log_copied(self, targets_BxKxT: Array) -> Array:
+        """BxKxT: log (1 − g) Σ_{i: x_i = y} a_i."""
+        is_target = self.copy_ids_BxS[:, None, None] == targets_BxKxT[..., None]
+        log_attended = jax.nn.logsumexp(jnp.where(is_target, self.log_attention_BxKxTxS, MASKED), -1)
+        return jax.nn.log_sigmoid(-self.gate_logit_BxKxT) + log_attended
+
     def score(self, targets_BxKxT: Array, weights_BxKxT: Array) -> tuple[Array, Array]:
         """Σ weight · log P(target), and each log P(target), without building the distribution.
 
         Only the sum has a gradient. Tokens of weight 0 cost nothing, and their log P reads 0.
         """
-        is_target = self.copy_ids_BxS[:, None, None] == targets_BxKxT[..., None]
-        log_attended = jax.nn.logsumexp(jnp.where(is_target, self.log_attention_BxKxTxS, MASKED), -1)
         tokens = _Tokens(
             self.features_BxKxTxF.reshape(targets_BxKxT.size, -1),
             jax.nn.log_sigmoid(self.gate_logit_BxKxT).ravel(),
-            (jax.nn.log_sigmoid(-self.gate_logit_BxKxT) + log_attended).ravel(),
+            self.log_copied(targets_BxKxT).ravel(),
             targets_BxKxT.ravel(),
             weights_BxKxT.ravel().astype(jnp.float32),
         )

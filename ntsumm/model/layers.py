@@ -11,11 +11,6 @@ from jax import Array
 MASKED = -1e9
 
 
-def accelerated() -> bool:
-    """A few computations have one form that is fast on a CPU, and another for GPUs and TPUs."""
-    return jax.default_backend() != "cpu"
-
-
 class Linear(nn.Module):
     """W[x₁, x₂, …] + b, with a matrix for each named input.
 
@@ -32,7 +27,7 @@ class Linear(nn.Module):
         self.bias = self.param("bias", nn.initializers.zeros, (self.size,)) if self.use_bias else 0.0
 
     def __call__(self, **inputs: Array) -> Array:
-        """Inputs that this layer was not built to read are passed over."""
+        """…x`size`, from inputs of …x(their width). Those that it was not built to read are passed over."""
         return sum((inputs[name] @ kernel for name, kernel in self.kernels.items()), jnp.asarray(self.bias))
 
 
@@ -47,7 +42,7 @@ def fold(keys_B: Array | None, purpose: int) -> Array | None:
 
 
 def dropout(x: Array, rate: float, keys_B: Array | None) -> Array:
-    """Dropout with a key for each row, so that the mask does not depend on how a batch is split."""
+    """Bx…, with a key for each row, so that the mask does not depend on how a batch is split."""
     if keys_B is None or rate == 0:
         return x
     kept = jax.vmap(lambda key: jax.random.bernoulli(key, 1 - rate, x.shape[1:]))(keys_B)

@@ -11,7 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ntsumm.model.layers import MASKED, accelerated, linear
+from ntsumm.model.backend import accelerated
+from ntsumm.model.layers import MASKED, linear
 
 Carry = tuple[Array, Array]  # hidden_NxH, cell_NxH
 
@@ -26,7 +27,7 @@ class LSTM(nn.Module):
         self.recurrent = self.param("recurrent", nn.initializers.lecun_normal(), (self.size, 4 * self.size))
 
     def project(self, x: Array) -> Array:
-        """The inputs' share of the gates, for all steps in one product."""
+        """The inputs' share of the gates, for all steps in one product: …xE to …xG."""
         return self.input(x=x)
 
     def __call__(self, gates_TxNxG: Array, carry: Carry, reverse: bool = False) -> tuple[Array, Carry]:
@@ -83,6 +84,7 @@ def cell(squashed_NxG: Array, cell_NxH: Array) -> Carry:
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(3, 4))
 def recur(weights_HxG: Array, gates_TxNxG: Array, carry: Carry, reverse: bool, unroll: int) -> tuple:
+    """Every hidden state (TxNxH), and the last carry."""
     return _forward(weights_HxG, gates_TxNxG, carry, reverse, unroll)[0]
 
 
@@ -112,10 +114,10 @@ def _backward(reverse: bool, unroll: int, saved: tuple, cotangents: tuple) -> tu
     steps = (d_hidden_TxNxH, squashed_TxNxG, cells_TxNxH)
     d_first, d_gates_TxNxG = lax.scan(step, d_last, steps, reverse=not reverse, unroll=unroll)
     parts = [hidden_TxNxH[1:], first_NxH[None]] if reverse else [first_NxH[None], hidden_TxNxH[:-1]]
-    return summed_outer(jnp.concatenate(parts), d_gates_TxNxG), d_gates_TxNxG, d_first
+    return _summed_outer(jnp.concatenate(parts), d_gates_TxNxG), d_gates_TxNxG, d_first
 
 
-def summed_outer(x: Array, y: Array) -> Array:
+def _summed_outer(x: Array, y: Array) -> Array:
     return x.reshape(-1, x.shape[-1]).T @ y.reshape(-1, y.shape[-1])
 
 

@@ -8,7 +8,6 @@ Shapes: B articles, K hypotheses, T steps, S source tokens, Z topics.
 """
 
 import functools
-from contextlib import AbstractContextManager
 from typing import Any
 
 import flax.linen as nn
@@ -104,17 +103,6 @@ def bind(config: Model, params: Params) -> Network:
 @functools.partial(jax.jit, static_argnums=0)
 def initial_params(config: Model, seed: int) -> Params:
     return Network(config).init(jax.random.key(seed))["params"]
-
-
-def matmul_precision(precision: str) -> AbstractContextManager[Any]:
-    """Trace within this. Only the factors of products are rounded: sums, weights and states stay float32."""
-    if precision == "auto":
-        device = jax.devices()[0]
-        # NVIDIA's cards have bfloat16 units from compute capability 8 on.
-        capability = str(getattr(device, "compute_capability", "8"))
-        gains = device.platform != "cpu" and not capability.startswith(("5.", "6.", "7."))
-        precision = "bfloat16" if gains else "float32"
-    return jax.default_matmul_precision("BF16_BF16_F32" if precision == "bfloat16" else "float32")
 
 
 def with_sharpness(params: Params, sharpness: float | Array) -> Params:

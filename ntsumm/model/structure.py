@@ -77,6 +77,7 @@ class Rereader(nn.Module):
         self.output = linear(C, False, x=F)
 
     def __call__(self, states_BxSxC: Array, copy_ids_BxS: Array, members_BxSxN: Array) -> Array:
+        """BxSxC."""
         sizes_BxN = members_BxSxN.sum(1)
         pooled_BxNxC = members_BxSxN.mT @ states_BxSxC / jnp.maximum(sizes_BxN, 1)[..., None]
         sentences_BxNx2F, _ = read_both_ways(self.forward, self.backward, pooled_BxNxC, sizes_BxN > 0)

@@ -41,6 +41,7 @@ class Feed:
         return Objective(self.config, True, self.stems.of_vocabulary(generated), own_reward)
 
     def __call__(self, step: int, stop: int = 0) -> tuple[Batch, Moment]:
+        """Every array has a first axis of local devices, before the shape that its name gives."""
         phase = schedules.phase_at(self.config, step)
         plan = self.plan(phase)
         pairs, shape = plan[step - phase.start]

@@ -1,6 +1,6 @@
 """The terms of the loss, as plain functions of arrays. Each gives a value for every article.
 
-Shapes: B articles, K hypotheses, T steps, S source tokens, Z topics, W topic words.
+Shapes: B articles, K hypotheses, T and L steps, S source tokens, Z topics, W topic words.
 """
 
 import jax.numpy as jnp
@@ -42,15 +42,15 @@ def selector_loss(logits_BxS: Array, source_BxS: Array, target_BxT: Array) -> Ar
     return (losses_BxS * real_BxS).sum(1) / jnp.maximum(real_BxS.sum(1), 1)
 
 
-def advantages(estimator: str, rewards_BxK: Array) -> tuple[slice, Array]:
-    """Which rollouts are scored, and the A of each in the loss −Σ A log P(y). Later axes are kept.
+def advantages(estimator: str, rewards_BxKxL: Array) -> tuple[slice, Array]:
+    """Which rollouts are scored, and the A of each in the loss −Σ A log P(y). L may be 1.
 
     self_critical   rollouts (greedy, sample):  the sample, with A = R(sample) − R(greedy)
     greedy          the same:                   the greedy one, with A = R(greedy) − R(sample)
     leave_one_out   K samples:                  each, with A = (R − the others' mean R) / K
     """
     if estimator == "leave_one_out":
-        K = rewards_BxK.shape[1]
-        return slice(None), (rewards_BxK - rewards_BxK.mean(1, keepdims=True)) / (K - 1)
-    gain_Bx1 = rewards_BxK[:, 1:] - rewards_BxK[:, :1]
-    return (slice(1, 2), gain_Bx1) if estimator == "self_critical" else (slice(0, 1), -gain_Bx1)
+        K = rewards_BxKxL.shape[1]
+        return slice(None), (rewards_BxKxL - rewards_BxKxL.mean(1, keepdims=True)) / (K - 1)
+    gain_Bx1xL = rewards_BxKxL[:, 1:] - rewards_BxKxL[:, :1]
+    return (slice(1, 2), gain_Bx1xL) if estimator == "self_critical" else (slice(0, 1), -gain_Bx1xL)

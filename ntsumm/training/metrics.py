@@ -10,6 +10,7 @@ from tensorboardX import SummaryWriter
 
 from ntsumm.storage import staged
 
+FILE = "metrics.jsonl"
 # Each sum is shown as a mean over the count named here; any other, over examples.
 _MEAN_OVER = {
     "loss": "steps",
@@ -29,17 +30,25 @@ def means(sums: dict[str, float]) -> dict[str, float]:
     }
 
 
+def read_records(folder: Path) -> list[dict[str, Any]]:
+    path, records = folder / FILE, []
+    for line in path.read_bytes().splitlines() if path.exists() else []:
+        with contextlib.suppress(ValueError):  # A trainer, running or killed, may have left half a line.
+            records.append(json.loads(line))
+    return records
+
+
+def _line(record: dict[str, Any]) -> str:
+    return json.dumps(record, ensure_ascii=False) + "\n"
+
+
 class MetricsLog:
     """Opening it drops whatever was written after `step`, which the run is about to do again."""
 
     def __init__(self, folder: Path, step: int) -> None:
-        self.path = folder / "metrics.jsonl"
-        lines = self.path.read_bytes().splitlines() if self.path.exists() else []
-        with staged(self.path) as draft, draft.open("wb") as file:
-            for line in lines:
-                with contextlib.suppress(ValueError):  # A kill can leave half a line.
-                    if json.loads(line)["step"] <= step:
-                        file.write(line + b"\n")
+        self.path, kept = folder / FILE, [record for record in read_records(folder) if record["step"] <= step]
+        with staged(self.path) as draft:
+            draft.write_text("".join(map(_line, kept)), encoding="utf-8")
         self.board = SummaryWriter(str(folder / "tensorboard"), purge_step=step + 1)
 
     def write(
@@ -48,7 +57,7 @@ class MetricsLog:
         record: dict[str, Any] = {"step": step, "split": split, "stage": stage, **values}
         record |= {"samples": samples} if samples else {}
         with self.path.open("a", encoding="utf-8") as file:
-            print(json.dumps(record, ensure_ascii=False), file=file)
+            file.write(_line(record))
         for name, value in values.items():
             self.board.add_scalar(f"{split}/{name}", value, step)
         for i, sample in enumerate(samples or []):

@@ -14,8 +14,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ntsumm.config import Config
-from ntsumm.decoding.constraints import step_function
 from ntsumm.decoding.rollout import rollout
+from ntsumm.decoding.stepping import step_function
 from ntsumm.ids import END, PAD, UNK, Articles
 from ntsumm.model.decoder import Memory
 from ntsumm.model.layers import fold
@@ -23,7 +23,7 @@ from ntsumm.model.network import ROLLOUT, Network, Params, bind, with_sharpness
 from ntsumm.model.topics import topic_word_ids
 from ntsumm.training import losses
 from ntsumm.training.reward import Judging, Reward, rewards
-from ntsumm.training.schedules import Weights
+from ntsumm.training.schedules import Weights, stage
 
 Sums = dict[str, Array]
 
@@ -109,12 +109,12 @@ def loss_and_sums(params: Params, objective: Objective, batch: Batch, moment: Mo
         for name, values_B in measures.items():
             record(name, values_B)
 
-    batch_size = config.rl.batch_size if objective.is_rl else config.train.batch_size
-    sums["loss"] = total / (batch_size * moment.tokens_per_pair)
+    sums["loss"] = total / (stage(config, objective.is_rl).batch_size * moment.tokens_per_pair)
     return sums["loss"], {name: jnp.asarray(value, jnp.float32) for name, value in sums.items()}
 
 
 def counted_targets(config: Config, targets: Any) -> Any:
+    """Flags of the shape of `targets`: which tokens the likelihood counts."""
     return (targets != PAD) & ((targets != UNK) | (not config.loss.skip_unknown))
 
 

@@ -14,16 +14,19 @@ from ntsumm import parallel, remote
 from ntsumm.bundled import is_shipped
 from ntsumm.checkpoints import Progress, by_path, shaped_like
 from ntsumm.config import Config, flatten
-from ntsumm.data.corpus import Corpus, describe, is_prepared
+from ntsumm.data.corpus import Corpus, is_prepared
 from ntsumm.data.fit import fit_to_data
 from ntsumm.data.prepare import prepared_from, source_digest, write_corpus
+from ntsumm.data.report import describe, report_on
 from ntsumm.data.sources import Columns, Source, open_source
 from ntsumm.data.vocab import Vocabulary
+from ntsumm.decoding.guidance import is_guided
 from ntsumm.errors import UserError
 from ntsumm.model.network import Params, initial_params, param_shapes, with_sharpness
 from ntsumm.progress import say
 from ntsumm.run import Run, checkpoints_of, is_run
 from ntsumm.storage import Location
+from ntsumm.training.schedules import settled_step
 from ntsumm.training.step import TrainState, fresh_state
 
 # Settings that may differ on resuming, since the training that they describe is the same.
@@ -112,13 +115,18 @@ def _prepare(source: Source, columns: Columns, folder: Path, resuming: bool) -> 
 
 
 def _other_data(folder: Path) -> str:
-    return f"{folder} was trained on other data; to fine-tune it, give a new --run and --init-from {folder}"
+    return (
+        f"{folder} was trained on other data, or other columns; leave out --data to resume it, "
+        f"or give a new --run and --init-from {folder} to fine-tune it"
+    )
 
 
 def _begin(config: Config, corpus: Corpus, parent: Run | None) -> tuple[Config, Vocabulary, Params]:
     vocabulary = parent.vocabulary if parent else corpus.vocabulary(config)
-    config = fit_to_data(config, corpus, vocabulary)
-    report = corpus.report(config, vocabulary)
+    asked, config = config, fit_to_data(config, corpus, vocabulary, parent is not None)
+    if is_guided(asked.decode) and not is_guided(config.decode):
+        say("search will not be guided, as these summaries copy less than decode.min_copied")
+    report = report_on(corpus, config, vocabulary)
     say(describe(report))
     params = initial_params(config.model, config.train.seed)
     if parent:
@@ -164,8 +172,10 @@ def _resume(
         )
     progress, arrays = next(checkpoints.readable("params", "optimizer"))
     vocabulary = saved.vocabulary if saved.init_from else corpus.vocabulary(config)
-    run = dataclasses.replace(saved, config=fit_to_data(config, corpus, vocabulary))
+    run = dataclasses.replace(saved, config=fit_to_data(config, corpus, vocabulary, bool(saved.init_from)))
     _check_unchanged(saved, run.config, progress.step)
+    if progress.step <= settled_step(run.config):  # A stage was added or made longer.
+        progress.validations_since_best = 0
     template = jax.eval_shape(
         lambda params: fresh_state(config.train, params), param_shapes(run.config.model)
     )

@@ -53,9 +53,14 @@ def weights_at(config: Config, step: int) -> Weights:
     falling = max(FINAL_RATE, _ramp(current.steps - within, train.decay * current.steps))
     return Weights(
         learning_rate=current.learning_rate * rising * falling,
-        coverage=loss.coverage * (step >= round(loss.coverage_from * train.steps)),
+        coverage=loss.coverage * (step >= coverage_start(config)),
         kl=loss.kl * _ramp(step, loss.kl_warmup * train.steps),
     )
+
+
+def coverage_start(config: Config) -> int:
+    """The first step with a coverage loss, or 0 if there is none."""
+    return round(config.loss.coverage_from * config.train.steps) * (config.loss.coverage > 0)
 
 
 def _ramp(steps: float, length: float) -> float:
@@ -64,6 +69,5 @@ def _ramp(steps: float, length: float) -> float:
 
 def settled_step(config: Config) -> int:
     """Where the last stage begins: no lengths or loss weights change after it, so patience may count."""
-    loss = config.loss
-    shares = (loss.coverage_from * (loss.coverage > 0), loss.kl_warmup * (config.model.topics > 0))
-    return max(phases(config)[-1].start, round(max(shares) * config.train.steps))
+    kl_warm = round(config.loss.kl_warmup * config.train.steps) * (config.model.topics > 0)
+    return max(phases(config)[-1].start, coverage_start(config), kl_warm)

@@ -85,7 +85,7 @@ def train(
 
     finished = progress.step >= total or out_of_patience(opened, progress)
     if not finished:
-        how = "a higher --steps, or none" if progress.step == steps else "the same command"
+        how = "a higher --steps, or none" if steps and progress.step >= steps else "the same command"
         say(f"{run} is saved at step {progress.step:,} of {total:,}; continue with {how}")
     else:
         early = ", early, as validation no longer improves" * (progress.step < total)

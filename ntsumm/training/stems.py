@@ -11,7 +11,8 @@ from ntsumm import rouge
 from ntsumm.data.text import kind, normalize
 from ntsumm.data.vocab import padded
 from ntsumm.ids import SPECIAL_WORDS, UNK, Kind
-from ntsumm.training.reward import NOTHING, UNMATCHED, Judging, Words
+from ntsumm.training.reward import Judging
+from ntsumm.training.running_rouge import NOTHING, UNMATCHED, Words
 
 # "1,250,000" is one token and three words to ROUGE. Any further words of a token count as part of its third.
 PIECES = 3

@@ -10,7 +10,8 @@ from jax import Array, lax
 
 from ntsumm import parallel
 from ntsumm.config import Train
-from ntsumm.model.network import Params, matmul_precision
+from ntsumm.model.backend import matmul_precision
+from ntsumm.model.network import Params
 from ntsumm.training.objective import Batch, Moment, Objective, Sums, loss_and_sums
 from ntsumm.training.schedules import stage
 

@@ -1,0 +1,22 @@
+"""What the model does differently on a CPU and on an accelerator."""
+
+from contextlib import AbstractContextManager
+from typing import Any
+
+import jax
+
+
+def accelerated() -> bool:
+    """A few computations have one form that is fast on a CPU, and another for GPUs and TPUs."""
+    return jax.default_backend() != "cpu"
+
+
+def matmul_precision(precision: str) -> AbstractContextManager[Any]:
+    """Trace within this. Only the factors of products are rounded: sums, weights and states stay float32."""
+    if precision == "auto":
+        device = jax.devices()[0]
+        # NVIDIA's cards have bfloat16 units from compute capability 8 on.
+        capability = str(getattr(device, "compute_capability", "8"))
+        gains = device.platform != "cpu" and not capability.startswith(("5.", "6.", "7."))
+        precision = "bfloat16" if gains else "float32"
+    return jax.default_matmul_precision("BF16_BF16_F32" if precision == "bfloat16" else "float32")
