@@ -1,4 +1,4 @@
-"""`fast`, on three times the examples. It scores a little higher, and splices more.
+"""`fast`, on more examples and longer articles. It makes the shipped model.
 
     ntsumm train best --data DATA --run runs/best
 
@@ -12,9 +12,10 @@ from ntsumm.configs import fast
 def get_config() -> ConfigDict:
     config = fast.get_config()
     config.data.update(source_length=400, target_length=80)
-    config.model.update(dropout=0.1)
-    config.train.update(steps=6000, batch_size=64)
-    config.rl.update(steps=2000, batch_size=32, match_validation=0.8)
-    config.validation.update(every=1000, examples=1024)
-    config.train.checkpoint_every = 200
+    config.model.dropout = 0.1
+    # With twice the steps, the selector learns the most often drawn pairs by heart.
+    config.train.update(steps=3000, batch_size=64, checkpoint_every=200)
+    config.rl.update(steps=1200, batch_size=32, match_validation=0.8, splice_penalty=0.013)
+    config.validation.update(every=1500, examples=1024)
+    config.decode.update(selector_bonus=5.0, length_penalty=0.6)
     return config

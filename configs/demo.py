@@ -20,5 +20,5 @@ def get_config() -> ConfigDict:
     config.train.update(steps=800, optimizer="adamw", learning_rate=4e-3, match_validation=0.0)
     config.rl.steps = 0
     config.validation.every = 200
-    config.decode.update(block_ngrams=3, selector_bonus=0.0, splice_penalty=0.0)
+    config.decode.update(block_ngrams=3, selector_bonus=0.0, splice_penalty=0.0, length_penalty=1.0)
     return config

@@ -176,7 +176,7 @@ class Decode:
     )
     splice_penalty: float = setting(0.0, "Nats lost per jump within a sentence; other cuts cost less.", 0, 30)
     min_copied: float = setting(
-        0.0, "Training sets those two to 0 if the articles hold less than this share of the references.", 0, 1
+        0.0, "Share of the references that articles must hold, or training turns guidance off.", 0, 1
     )
     block_ngrams: int = setting(3, "Never write the same run of this many tokens twice; 0 for no rule.")
     batch_size: int = setting(32, "Most articles that a device decodes at once.", 1)

@@ -130,3 +130,4 @@ def test_search_is_guided_only_on_a_corpus_whose_summaries_copy(summary, guided,
     corpus, config = Corpus(tmp_path / "corpus"), tiny("fast")
     decode = fit_to_data(config, corpus, corpus.vocabulary(config)).decode
     assert (decode.selector_bonus > 0, decode.splice_penalty > 0) == (guided, guided)
+    assert decode.length_penalty == (config.decode.length_penalty if guided else 1)

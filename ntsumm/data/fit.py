@@ -37,7 +37,8 @@ def fit_to_data(config: Config, corpus: Corpus, vocabulary: Vocabulary, inherits
     if config.model.rereading_size and not config.model.stop_id:
         settings["model.stop_id"] = next((i for i, word in enumerate(vocabulary.words) if word in STOPS), 0)
     if config.decode.min_copied and _copied_share(corpus) < config.decode.min_copied:
-        settings |= {"decode.selector_bonus": 0, "decode.splice_penalty": 0}
+        # Without the bonus scores are below 0, where a length penalty under 1 would favour short summaries.
+        settings |= {"decode.selector_bonus": 0, "decode.splice_penalty": 0, "decode.length_penalty": 1}
     for name, stage in (("train", config.train), ("rl", config.rl)):
         if stage.epochs:
             steps = math.ceil(stage.epochs * len(corpus.train) / stage.batch_size)
