@@ -162,7 +162,7 @@ class Summarizer:
         if summary is None:
             search = programs.compiled(programs.search, self.config.model, self.config.decode)
             (ids,) = self._run(search, [source], theta=theta)
-            words, ends = self._words(source, ids), END in ids
+            words, ends = self._words(source, ids), self._ends(source, ids)
             summary, tokens = lay_out(words, source.text, source.tokens, self.vocabulary.spelling, ends)
         else:
             summary, ends = with_stops(compose(summary)), True
@@ -295,11 +295,16 @@ class Summarizer:
     def _words(self, article: Article, ids: np.ndarray) -> list[str]:
         return [self._word(article, i) for i in ids.tolist() if i not in (PAD, END)]
 
+    def _ends(self, article: Article, ids: np.ndarray) -> bool:
+        """Near the length limit, guided search may find no end but one in mid-sentence. That is a cut too."""
+        stopped = Kind.STOP in map(kind, self._words(article, ids)[-2:])  # A quote may close after the stop.
+        return END in ids and (stopped or not is_guided(self.config.decode))
+
     def _write(self, article: Article, ids: np.ndarray | None) -> str:
         if ids is None:
             return ""
         words = self._words(article, ids)
-        return render(words, article.text, article.tokens, self.vocabulary.spelling, complete=END in ids)
+        return render(words, article.text, article.tokens, self.vocabulary.spelling, self._ends(article, ids))
 
     def _traced(self, article: Article, summary: str, tokens: list[Token], row: programs.Insides) -> Trace:
         """One row of the program's result, without its padding, and with words for ids."""

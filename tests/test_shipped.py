@@ -10,6 +10,7 @@ from support import copy_task, write_jsonl
 import ntsumm
 from ntsumm.config import Config
 from ntsumm.data.sources import Columns
+from ntsumm.ids import END
 from ntsumm.run import Run
 from ntsumm.training.opening import find_data, open_run
 
@@ -25,6 +26,13 @@ def test_the_shipped_model_writes_a_short_summary_from_the_article(summary):
     words, article = summary.lower().split(), ARTICLE.read_text("utf-8").lower()
     assert 20 < len(words) < 120
     assert np.mean([word.strip(".,") in article for word in words]) > 0.8
+
+
+def test_an_end_in_mid_sentence_loses_that_sentence(monkeypatch):
+    model = ntsumm.load()
+    ids = np.append(model.vocabulary.number(["he", "left", ".", "she", "was"], {}), END)
+    monkeypatch.setattr(model, "_run", lambda *_, **__: [ids])
+    assert model.summarize("He left. She was there.") == "He left."
 
 
 def test_commands_without_a_run_use_the_shipped_model(summary, tmp_path, command, monkeypatch):
