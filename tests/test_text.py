@@ -129,6 +129,9 @@ def test_a_line_that_ends_in_the_dot_of_a_word_gets_a_stop(ending):
 def test_a_cut_summary_loses_only_its_unfinished_sentence():
     assert render(words("one left . two went to"), "", [], str, complete=False) == "One left."
     assert render(words("two went to"), "", [], str, complete=False) == "Two went to"
+    article = 'One left. "Two told example.org so."'
+    for written, expected in ((article[:-5], "One left."), (article, article.replace(". ", ".\n"))):
+        assert render(words(written), article, tokenize(article), str, complete=False) == expected
 
 
 def test_each_line_of_a_reference_gets_its_scripts_stop():

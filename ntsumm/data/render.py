@@ -1,11 +1,13 @@
 """A summary's words back to real text, spelt and spaced as in the article."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Callable
 
 import regex
 
-from ntsumm.data.text import BRACKETS, STOPS, UNSPACED, Token, sentence_starts
+from ntsumm.data.text import BRACKETS, STOPS, UNSPACED, Token, kind, sentence_starts
+from ntsumm.ids import Kind
 
 _NO_SPACE = rf"{UNSPACED}|[\u3000-\u303f\uff00-\uffef]"
 _JOINS_LEFT = regex.compile(rf"[;:!?%)\]}}/\-،؛؟।॥۔]$|\.\.\.|n't$|'\w|{_NO_SPACE}")
@@ -54,7 +56,9 @@ def lay_out(
         joins_right = opens or bool(_JOINS_RIGHT.match(word))
 
     starts = sentence_starts(written)
-    if not complete and len(starts) > 1 and not STOPS.intersection(words[starts[-1] :]):
+    # Only a stop after the last word counts, not that of "example.org".
+    last_marks = itertools.takewhile(lambda word: kind(word) != Kind.WORD, reversed(words))
+    if not complete and len(starts) > 1 and not STOPS.intersection(last_marks):
         written = written[: starts.pop()]
     return _in_lines(text, written, set(starts))
 
