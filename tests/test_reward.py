@@ -11,7 +11,6 @@ from rouge_score.rouge_scorer import RougeScorer
 from ntsumm.config import RL
 from ntsumm.data.text import tokenize
 from ntsumm.data.vocab import Vocabulary, copy_numbering, padded
-from ntsumm.decoding import cuts
 from ntsumm.ids import END, SPECIAL_WORDS
 from ntsumm.rouge import METRICS, rouge
 from ntsumm.training.reward import rewards
@@ -93,11 +92,11 @@ def test_the_reward_is_the_reported_score_in_any_script(summary, reference):
         ("the cat runs , cats run .", 0),
         ("zorbs zorb 250 ! the cat runs , cats run !", 0),  # Whole sentences, in any order, with any stop.
         ("cat running zorb .", 0),  # The reference's.
-        ("the cat runs .", cuts.EARLY_END_AT_PAUSE),
-        ("the cat .", cuts.EARLY_END),
-        ("cats run .", cuts.LATE_START_AT_PAUSE),
-        ("run .", cuts.LATE_START),
-        ("the cat runs . cats run .", cuts.EARLY_END_AT_PAUSE + cuts.LATE_START_AT_PAUSE),
+        ("the cat runs .", 0.1),  # Cut short at a pause.
+        ("the cat .", 0.4),
+        ("cats run .", 0.1),  # Begun late at a pause.
+        ("run .", 0.6),
+        ("the cat runs . cats run .", 0.2),
         ("the cat runs , zorbs zorb 250 .", 1),
         ("the cat runs", 1),
         ("zorbs zorb 250 . zorbs zorb 250 .", 2 / 3),  # With the stop before, and with the one after.

@@ -49,4 +49,5 @@ def fit_to_data(config: Config, corpus: Corpus, vocabulary: Vocabulary, inherits
 def _copied_share(corpus: Corpus) -> float:
     """Of a validation reference's tokens, the mean share that its article holds."""
     pairs = corpus.validation[:: 1 + len(corpus.validation) // MOST_COMPARED]
-    return float(np.mean([np.isin(corpus.summary(pair), corpus.article(pair)).mean() for pair in pairs]))
+    texts = zip(corpus.read(2 * pairs), corpus.read(2 * pairs + 1), strict=True)
+    return float(np.mean([np.isin(summary, article).mean() for article, summary in texts]))

@@ -31,7 +31,8 @@ def guide(decode: Decode, source: Source, kinds_BxW: Array, step: Step, state: S
     """A step and a first state like the given ones, whose probabilities are weighted and do not sum to 1."""
     kinds_BxS = jnp.take_along_axis(kinds_BxW, source.copy_ids_BxS, 1)
     prices = jax.vmap(cuts.prices)(source.copy_ids_BxS, kinds_BxS)
-    K = state.recurrent.hidden_BxKxD.shape[1]
+    K, logits_BxS = state.recurrent.hidden_BxKxD.shape[1], source.selector_logits_BxS
+    chances_BxS = None if logits_BxS is None else jax.nn.sigmoid(logits_BxS) * (kinds_BxS == Kind.WORD)
 
     def guided(before: Guided, tokens_BxK: Array) -> tuple[Guided, Array, Array]:
         state, probabilities_BxKxW, attention_BxKxS = step(before[0], tokens_BxK)
@@ -40,8 +41,7 @@ def guide(decode: Decode, source: Source, kinds_BxW: Array, step: Step, state: S
             prices, before[1], tokens_BxK, kinds_BxK
         )
         worth_BxKxS, written = jnp.zeros_like(attention_BxKxS), state.recurrent.history.written
-        if source.selector_logits_BxS is not None and written is not None:
-            chances_BxS = jax.nn.sigmoid(source.selector_logits_BxS) * (kinds_BxS == Kind.WORD)
+        if chances_BxS is not None and written is not None:
             worth_BxKxS = chances_BxS[:, None] * ~written.bigram_BxKxS * (1 - written.word_BxKxS / 2)
         padded_BxW = jnp.pad(kinds_BxW, ((0, 0), (0, probabilities_BxKxW.shape[-1] - kinds_BxW.shape[-1])))
         gains = jax.vmap(jax.vmap(functools.partial(_gains, decode), (None, None, 0, 0)))

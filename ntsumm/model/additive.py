@@ -34,9 +34,8 @@ def _over_width(x_BxKxSxA: Array, weights_A: Array) -> Array:
     if accelerated():
         return (x_BxKxSxA * weights_A).sum(-1)
     # With the batch axes of `_over_keys`, or XLA would compute x once in each shape.
-    return (x_BxKxSxA @ jnp.broadcast_to(weights_A[:, None], (*x_BxKxSxA.shape[:2], len(weights_A), 1)))[
-        ..., 0
-    ]
+    weights_BxKxAx1 = jnp.broadcast_to(weights_A[:, None], (*x_BxKxSxA.shape[:2], len(weights_A), 1))
+    return (x_BxKxSxA @ weights_BxKxAx1)[..., 0]
 
 
 def _over_keys(x_BxKxSxA: Array, *weights_BxKxS: Array) -> list[Array]:
