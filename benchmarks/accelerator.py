@@ -13,7 +13,7 @@ import numpy as np
 
 import ntsumm
 from benchmarks.measuring import apart, last_json_line, seconds
-from ntsumm.presets import load_config
+from ntsumm.training.presets import load_config
 
 PRECISIONS = ("float32", "bfloat16")
 TOLERANCES = {"float32": 1e-3, "bfloat16": 5e-2}
@@ -45,10 +45,10 @@ def agreement(corpus_folder: str, settings: dict[str, Any]) -> dict[str, Any]:
     from jax.flatten_util import ravel_pytree
 
     from ntsumm.data.corpus import Corpus
-    from ntsumm.data.fit import fit_to_data
-    from ntsumm.model.backend import matmul_precision
+    from ntsumm.model.kernels.backend import matmul_precision
     from ntsumm.model.network import initial_params
     from ntsumm.training.feed import Feed
+    from ntsumm.training.fit import fit_to_data
     from ntsumm.training.objective import loss_and_sums
 
     parts = ("temporal", "self_attention", "match_features", "selector", "repetition")
@@ -61,8 +61,8 @@ def agreement(corpus_folder: str, settings: dict[str, Any]) -> dict[str, Any]:
     inputs = jax.device_get((initial_params(feed.config.model, 0), *jax.tree.map(lambda x: x[0], feed(0))))
 
     def gradient(device: Any, precision: str) -> np.ndarray:
-        def loss(params: Any, batch: Any, moment: Any) -> Any:
-            return loss_and_sums(params, feed.objective(False), batch, moment)[0]
+        def loss(params: Any, batch: Any, step_inputs: Any) -> Any:
+            return loss_and_sums(params, feed.objective(False), batch, step_inputs)[0]
 
         with matmul_precision(precision):
             return np.asarray(ravel_pytree(jax.jit(jax.grad(loss))(*jax.device_put(inputs, device)))[0])

@@ -52,7 +52,7 @@ def hardware() -> str:
 
 def filled_vocabulary(corpus: Any, config: Any) -> Any:
     """The corpus's words, with fillers up to the config's size, so that the model has its full size."""
-    from ntsumm.data.vocab import Vocabulary
+    from ntsumm.text.vocabulary import Vocabulary
 
     words = corpus.vocabulary(config).spellings
     return Vocabulary((*words, *(f"filler_{i}" for i in range(config.model.vocab_size - len(words)))))
@@ -60,12 +60,12 @@ def filled_vocabulary(corpus: Any, config: Any) -> Any:
 
 def write_untrained(corpus_folder: str, preset: str, settings: dict[str, Any], out: str) -> None:
     """An exported run with fresh weights."""
-    from ntsumm.checkpoints import by_path
     from ntsumm.data.corpus import Corpus
-    from ntsumm.data.fit import fit_to_data
     from ntsumm.model.network import initial_params
-    from ntsumm.presets import load_config
-    from ntsumm.run import Run
+    from ntsumm.runs.checkpoints import by_path
+    from ntsumm.runs.folder import Run
+    from ntsumm.training.fit import fit_to_data
+    from ntsumm.training.presets import load_config
 
     corpus, config = Corpus(corpus_folder), load_config(preset, settings)
     vocabulary = filled_vocabulary(corpus, config)

@@ -51,7 +51,7 @@ def peer_python(folder: Path) -> Path:
 
 
 def first_documents(data: str, count: int) -> list[Any]:
-    from ntsumm.data.sources import open_source
+    from ntsumm.data.readers import open_source
 
     return list(itertools.islice(open_source(data).read(), count))
 

@@ -8,14 +8,14 @@ import numpy as np
 
 from benchmarks.measuring import filled_vocabulary, peak_gib, seconds
 from ntsumm import parallel
-from ntsumm.checkpoints import shaped_like
 from ntsumm.config import Model
 from ntsumm.data.corpus import Corpus
-from ntsumm.data.fit import fit_to_data
 from ntsumm.model.network import initial_params
-from ntsumm.presets import load_config
-from ntsumm.run import Run
+from ntsumm.runs.checkpoints import shaped_like
+from ntsumm.runs.folder import Run
 from ntsumm.training.feed import Feed
+from ntsumm.training.fit import fit_to_data
+from ntsumm.training.presets import load_config
 from ntsumm.training.step import fresh_state, make_step
 
 

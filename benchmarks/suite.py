@@ -19,7 +19,9 @@ from typing import Any
 
 import ntsumm
 from benchmarks.measuring import apart, hardware, peak_gib, seconds
-from ntsumm.data.sources import open_source
+from ntsumm.data.readers import open_source
+from ntsumm.evaluation.baselines import lead
+from ntsumm.evaluation.scores import rouge_scores
 
 ESTIMATORS = ("self_critical", "greedy", "leave_one_out")
 PAPER_PRESETS = (
@@ -84,18 +86,17 @@ class Suite:
     def scoring(self) -> dict[str, Any]:
         from rouge_score.rouge_scorer import RougeScorer
 
-        from ntsumm import evaluation
-        from ntsumm.rouge import METRICS
+        from ntsumm.evaluation.rouge import METRICS
 
         documents = list(open_source(self.data).read("test"))
-        summaries = [evaluation.lead(document.article, 3) for document in documents]
+        summaries = [lead(document.article, 3) for document in documents]
         # Ours would split a text that is all on one line, so each gets a second line with no words.
         summaries = [summary + "\n-" for summary in summaries]
         documents = [
             document._replace(references=(document.references[0] + "\n-",)) for document in documents
         ]
         scorer, ours, theirs = RougeScorer(METRICS, use_stemmer=True), [], []
-        our_time = seconds(lambda: ours.extend(evaluation.scores(summaries, documents).tolist()))
+        our_time = seconds(lambda: ours.extend(rouge_scores(summaries, documents).tolist()))
         pairs = [
             (document.references[0], summary) for document, summary in zip(documents, summaries, strict=True)
         ]
@@ -157,8 +158,8 @@ class Suite:
 
 def time_loop(corpus: str, run: str) -> dict[str, float]:
     """One round of steps, validation and saving, after the first round has compiled everything."""
-    from ntsumm.presets import load_config
     from ntsumm.training.loop import Trainer
+    from ntsumm.training.presets import load_config
 
     calls: list[tuple[float, float]] = []
 

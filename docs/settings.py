@@ -3,7 +3,7 @@
 import json
 
 from ntsumm.config import fields, flatten
-from ntsumm.presets import load_config
+from ntsumm.training.presets import load_config
 
 print("""# Settings
 

@@ -15,11 +15,13 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from ntsumm import evaluation
 from ntsumm.data.corpus import Corpus, is_prepared
-from ntsumm.data.sources import read_predictions
-from ntsumm.presets import load_config
-from ntsumm.rouge import HEADLINE, METRICS, words
+from ntsumm.data.readers import read_predictions
+from ntsumm.evaluation.baselines import lead_baseline
+from ntsumm.evaluation.rouge import HEADLINE, METRICS, words
+from ntsumm.evaluation.scores import repeated_trigrams, rouge_scores
+from ntsumm.evaluation.statistics import intervals
+from ntsumm.training.presets import load_config
 
 FULL = {"train.steps": 233_000, "validation.patience": 0}
 # AdamW, since Adagrad learns little in so few steps.
@@ -93,15 +95,15 @@ def make_row(row: str, corpus: Path, out: Path, settings: dict[str, Any]) -> Non
 
 def tables(corpus: Path, out: Path) -> str:
     documents = list(Corpus(corpus).texts.read("test"))
-    summaries = dict([evaluation.lead_baseline(documents)])
+    summaries = dict([lead_baseline(documents)])
     summaries |= {row: [summary for _, summary in read_predictions(out / f"{row}.jsonl")] for row in ROWS}
 
     def measures(texts: list[str]) -> np.ndarray:
-        counts = [(len(written), evaluation.repeated_trigrams(written)) for written in map(words, texts)]
-        return np.concatenate([evaluation.scores(texts, documents)[:, SHOWN], counts], 1)
+        counts = [(len(written), repeated_trigrams(written)) for written in map(words, texts)]
+        return np.concatenate([rouge_scores(texts, documents)[:, SHOWN], counts], 1)
 
     def cells(values_NxM: np.ndarray, sign: str = "") -> str:
-        pairs = zip(values_NxM.mean(0), evaluation.intervals(values_NxM, 0), strict=True)
+        pairs = zip(values_NxM.mean(0), intervals(values_NxM, 0), strict=True)
         return " | ".join(f"{mean:{sign}.2f} ± {(high - low) / 2:.2f}" for mean, (low, high) in pairs)
 
     found = {row: measures(texts) for row, texts in summaries.items()}

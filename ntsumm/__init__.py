@@ -7,25 +7,25 @@ from typing import TYPE_CHECKING, Any
 from ntsumm.errors import UserError
 
 if TYPE_CHECKING:
-    from ntsumm.data.prepare import prepare
-    from ntsumm.run import export
-    from ntsumm.summarizer import Summarizer, load
-    from ntsumm.systems import evaluate
-    from ntsumm.trace import Trace, compare
-    from ntsumm.training.start import train
+    from ntsumm.evaluation.evaluate import evaluate
+    from ntsumm.inference.summarizer import Summarizer, load
+    from ntsumm.inspection.trace import Trace, compare
+    from ntsumm.runs.corpora import prepare
+    from ntsumm.runs.folder import export
+    from ntsumm.training.train import train
 
 __all__ = ["Summarizer", "Trace", "UserError", "compare", "evaluate", "export", "load", "prepare", "train"]
 
 # Imported on first use, so that `ntsumm --help` and scoring a file do not wait for JAX.
 _HOMES = {
-    "Summarizer": "summarizer",
-    "Trace": "trace",
-    "compare": "trace",
-    "evaluate": "systems",
-    "export": "run",
-    "load": "summarizer",
-    "prepare": "data.prepare",
-    "train": "training.start",
+    "Summarizer": "inference.summarizer",
+    "Trace": "inspection.trace",
+    "compare": "inspection.trace",
+    "evaluate": "evaluation.evaluate",
+    "export": "runs.folder",
+    "load": "inference.summarizer",
+    "prepare": "runs.corpora",
+    "train": "training.train",
 }
 
 # A wheel holds the presets as ntsumm/configs. A checkout has them beside the package.

@@ -21,11 +21,11 @@ from matplotlib.ticker import MaxNLocator
 
 from ntsumm.config import Config
 from ntsumm.errors import UserError
-from ntsumm.run import Run
+from ntsumm.inference.summarizer import Topics
+from ntsumm.inspection.trace import Trace
+from ntsumm.runs.folder import Run
 from ntsumm.storage import Location
-from ntsumm.summarizer import Topics
-from ntsumm.trace import Trace
-from ntsumm.training import schedules
+from ntsumm.training import plan
 from ntsumm.training.metrics import read_records
 
 # For each kind of heat map: the field of a trace, and what the colours show.
@@ -179,9 +179,9 @@ def _stages(config: Config, last_step: int) -> list[tuple[int, str]]:
     """The steps, up to the last, at which the lengths or the terms of the loss change."""
     starts = [
         (phase.start, "RL" if phase.is_rl else f"{phase.lengths.source} tokens")
-        for phase in schedules.phases(config)
+        for phase in plan.phases(config)
     ]
-    starts.append((schedules.coverage_start(config), "coverage loss"))
+    starts.append((plan.coverage_start(config), "coverage loss"))
     return [(step, name) for step, name in starts if 0 < step <= last_step]
 
 

@@ -3,14 +3,11 @@ import os
 import re
 import tempfile
 import threading
-from importlib.metadata import version
 
 # Set before JAX is imported. Tests compile many tiny programs and run each briefly.
 os.environ["JAX_PLATFORMS"] = "cpu"
 os.environ["JAX_NUM_CPU_DEVICES"] = "1"
 os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0 --xla_cpu_parallel_codegen_split_count=1"
-if version("jaxlib").startswith("0.10."):  # Later versions abort on this flag.
-    os.environ["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"
 os.environ.pop("NTSUMM_COORDINATOR", None)
 if "PYTEST_XDIST_WORKER" not in os.environ:  # Workers share the cache of the process that starts them.
     _cache = tempfile.TemporaryDirectory(prefix="ntsumm-tests-", ignore_cleanup_errors=True)

@@ -10,7 +10,7 @@ import sys
 import numpy as np
 from support import read_jsonl
 
-from ntsumm.run import checkpoints_of
+from ntsumm.runs.folder import checkpoints_of
 
 
 def start(config, data, run, *arguments, devices=1, processes=1):

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 from ntsumm.config import freeze
-from ntsumm.data.batches import Shape, encode_pairs
-from ntsumm.decoding.programs import Request
+from ntsumm.data.encode import Shape, encode_pairs
+from ntsumm.inference.programs import Request
 from ntsumm.model.network import param_shapes
-from ntsumm.presets import load_config
+from ntsumm.training.presets import load_config
 
 SHARED = Path(__file__).parent.parent.parent / "shared" / "data"
 needs_real_data = pytest.mark.skipif(not SHARED.is_dir(), reason="the real corpora are not here")

@@ -9,14 +9,14 @@ from jax import lax
 from support import EVERYTHING, search_request, tiny
 
 import ntsumm
-from ntsumm import parallel, presets
+from ntsumm import parallel
 from ntsumm.data.corpus import Corpus
-from ntsumm.data.fit import fit_to_data
-from ntsumm.decoding import programs
-from ntsumm.model.backend import matmul_precision
+from ntsumm.inference import programs
+from ntsumm.model.kernels.backend import matmul_precision
 from ntsumm.model.network import initial_params, param_shapes
-from ntsumm.training import schedules
+from ntsumm.training import plan, presets
 from ntsumm.training.feed import Feed
+from ntsumm.training.fit import fit_to_data
 from ntsumm.training.step import fresh_state, make_step
 
 
@@ -36,14 +36,14 @@ def feed_for(tmp_path_factory, copy_data):
 def test_training_and_beam_search_lower_for_cuda_and_tpu(preset, feed_for, monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")  # For the forms that an accelerator is given.
     feed = feed_for(tiny(preset, {"model.precision": "bfloat16", "model.unroll": 2, "decode.min_copied": 0}))
-    config, last_phase = feed.config, schedules.phases(feed.config)[-1]
+    config, last_phase = feed.config, plan.phases(feed.config)[-1]
     params = param_shapes(config.model)
     state = jax.eval_shape(lambda p: jax.tree.map(lambda x: x[None], fresh_state(config.train, p)), params)
-    batch, moment = feed(last_phase.start)
+    batch, step_inputs = feed(last_phase.start)
     step = make_step(feed.objective(last_phase.is_rl))
     search = parallel.spread(functools.partial(programs.search, config.model, config.decode))
     for program, arguments in (
-        (step, (state, batch, moment)),
+        (step, (state, batch, step_inputs)),
         (search, (state.params, search_request(config.model, batch.articles))),
     ):
         with matmul_precision("bfloat16"):

@@ -11,15 +11,15 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from support import EVERYTHING, random_pairs, random_params, tiny
 
-from ntsumm import presets
 from ntsumm.config import Model
 from ntsumm.decoding.beam import beam_search
 from ntsumm.decoding.constraints import Rules
 from ntsumm.decoding.rollout import rollout
 from ntsumm.decoding.stepping import step_function
 from ntsumm.ids import PAD, START, UNK, Articles
-from ntsumm.model import copy
+from ntsumm.model.kernels import softmax
 from ntsumm.model.network import bind
+from ntsumm.training import presets
 
 MODELS = {name: tiny(name).model for name in presets.names()} | {
     "everything": tiny("fast", EVERYTHING).model,
@@ -92,7 +92,7 @@ def test_padding_neighbours_and_later_tokens_change_nothing(model):
     "name", ["pointer_coverage", "chang_improved", "fast", "everything", "everything gpu"]
 )
 def test_gradients_equal_finite_differences_of_the_equations(name, monkeypatch):
-    monkeypatch.setattr(copy, "CHUNK", 5)  # Several chunks, the last one part full.
+    monkeypatch.setattr(softmax, "CHUNK", 5)  # Several chunks, the last one part full.
     name, _, backend = name.partition(" ")
     if backend:  # The forms that an accelerator is given, run here.
         monkeypatch.setattr(jax, "default_backend", lambda: backend)

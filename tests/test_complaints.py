@@ -12,13 +12,13 @@ from support import EVERYTHING, copy_task, metrics, random_pairs, random_params,
 from test_objective import loss_function
 
 import ntsumm
-from ntsumm import presets, progress
+from ntsumm import progress
 from ntsumm.cli import main
 from ntsumm.config import Config, flatten
-from ntsumm.data.text import tokenize
-from ntsumm.run import MANIFEST, Run
-from ntsumm.training import objective
-from ntsumm.training.validation import merit
+from ntsumm.runs.folder import MANIFEST, Run
+from ntsumm.text.tokens import tokenize
+from ntsumm.training import objective, presets
+from ntsumm.training.validation import selection_score
 
 
 def test_training_on_a_terminal_shows_how_it_goes(trained, copy_data, tmp_path, terminal, monkeypatch):
@@ -106,7 +106,7 @@ def test_rl_is_held_to_all_three_scores():
     defaults, scores = flatten(Config()), {"rouge1": 40.0, "rouge2": 17.0, "rougeLsum": 36.0}
     assert defaults["rl.ml_weight"] > 0
     for name in scores:
-        assert merit(Config(), scores | {name: 0.0}) < merit(Config(), scores)
+        assert selection_score(Config(), scores | {name: 0.0}) < selection_score(Config(), scores)
         for preset in set(presets.names()) - {"chang_rl"}:  # That paper's reward is ROUGE-L alone.
             assert flatten(presets.load_config(preset))[f"rl.{name}"] > 0, preset
 

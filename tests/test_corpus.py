@@ -14,14 +14,15 @@ from support import SHARED, copy_task, needs_real_data, read_jsonl, tiny, write_
 import ntsumm
 from ntsumm.config import freeze
 from ntsumm.data import workers
-from ntsumm.data.batches import BatchPlan, Shape, encode_pairs
+from ntsumm.data.batches import BatchPlan
 from ntsumm.data.corpus import MANIFEST, Corpus
-from ntsumm.data.fit import fit_to_data
-from ntsumm.data.sources import open_source
-from ntsumm.data.text import normalize
+from ntsumm.data.encode import Shape, encode_pairs
+from ntsumm.data.readers import open_source
 from ntsumm.ids import END, PAD, UNK
-from ntsumm.presets import load_config
+from ntsumm.text.tokens import normalize
 from ntsumm.training.feed import Feed
+from ntsumm.training.fit import fit_to_data
+from ntsumm.training.presets import load_config
 
 
 def prepared(folder, name="corpus", **splits):

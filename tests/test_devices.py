@@ -9,7 +9,7 @@ from support import EVERYTHING, metrics, tiny
 
 import ntsumm
 from ntsumm.config import freeze
-from ntsumm.run import Run
+from ntsumm.runs.folder import Run
 
 # Neither batch divides by four. Adagrad, because Adam magnifies rounding where a gradient is nearly zero.
 CONFIG = tiny(

@@ -9,9 +9,10 @@ from rouge_score.rouge_scorer import RougeScorer
 from support import SHARED, needs_real_data, write_jsonl
 
 import ntsumm
-from ntsumm import evaluation
-from ntsumm.data.sources import Document
-from ntsumm.rouge import METRICS, rouge
+from ntsumm.data.readers import Document
+from ntsumm.evaluation.rouge import METRICS, rouge
+from ntsumm.evaluation.scores import style
+from ntsumm.evaluation.statistics import intervals, p_values
 
 
 def test_scores_are_identical_to_rouge_scores_on_ascii():
@@ -49,7 +50,7 @@ def test_sentences_on_one_line_are_split_for_rouge_lsum():
 
 def test_style():
     document = Document("0", "Red fox ran home", ("x",))
-    assert evaluation.style(["red fox ran red fox ran off"], [document]) == pytest.approx(
+    assert style(["red fox ran red fox ran off"], [document]) == pytest.approx(
         {
             "words": 7,
             "repeated_trigrams": 20,
@@ -62,18 +63,16 @@ def test_style():
 
 def test_intervals_are_seeded_and_agree_with_the_normal_approximation():
     scores = np.random.default_rng(0).normal(40, 10, (900, 2))
-    found = evaluation.intervals(scores, seed=1)
+    found = intervals(scores, seed=1)
     assert_allclose(found, scores.mean(0)[:, None] + np.outer(scores.std(0) / 30, [-1.96, 1.96]), atol=0.07)
-    assert (found == evaluation.intervals(scores, seed=1)).all() and (
-        found != evaluation.intervals(scores, seed=2)
-    ).all()
+    assert (found == intervals(scores, seed=1)).all() and (found != intervals(scores, seed=2)).all()
 
 
 def test_the_paired_test_agrees_with_enumeration():
     differences = np.random.default_rng(0).normal([0, 0.6, 3, 0], [1, 1, 1, 0], (10, 4))
     swaps = np.array(list(itertools.product((1, -1), repeat=10))) @ differences
     assert_allclose(
-        evaluation.p_values(differences, 0), (abs(swaps) >= abs(differences.sum(0)) - 1e-9).mean(0), atol=0.03
+        p_values(differences, 0), (abs(swaps) >= abs(differences.sum(0)) - 1e-9).mean(0), atol=0.03
     )
 
 

@@ -14,10 +14,10 @@ from processes import assert_same_run, latest
 from support import copy_task, read_jsonl, tiny
 
 import ntsumm
-from ntsumm import checkpoints, remote
-from ntsumm.presets import load_config
-from ntsumm.run import MANIFEST, Run
+from ntsumm.runs import checkpoints, remote
+from ntsumm.runs.folder import MANIFEST, Run
 from ntsumm.storage import staged
+from ntsumm.training.presets import load_config
 
 ARTICLES = [row["article"] for row in copy_task(3, 5)]
 SMALL = tiny("pointer_generator", {"train.steps": 9, "train.checkpoint_every": 2, "decode.beam_size": 1})

@@ -12,8 +12,6 @@ from support import random_pairs, random_params, tiny, write_jsonl
 
 import ntsumm
 from ntsumm.data.corpus import Corpus
-from ntsumm.data.fit import fit_to_data
-from ntsumm.data.text import kind
 from ntsumm.decoding import cuts
 from ntsumm.decoding.beam import beam_search
 from ntsumm.decoding.constraints import Rules
@@ -21,6 +19,8 @@ from ntsumm.decoding.guidance import guide
 from ntsumm.decoding.stepping import step_function
 from ntsumm.ids import END, PAD, Kind
 from ntsumm.model.network import bind
+from ntsumm.text.tokens import kind
+from ntsumm.training.fit import fit_to_data
 
 KINDS = np.array([Kind.MARK] * 4 + [Kind.WORD, Kind.PAUSE, Kind.MARK, Kind.STOP] + [Kind.WORD] * 15)
 

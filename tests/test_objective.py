@@ -12,26 +12,28 @@ from jax.flatten_util import ravel_pytree
 from numpy.testing import assert_allclose
 from support import EVERYTHING, random_pairs, random_params, tiny
 
-from ntsumm.data.vocab import padded
+from ntsumm.data.encode import padded
 from ntsumm.ids import END, PAD, UNK, Articles
 from ntsumm.model.network import bind
 from ntsumm.model.topics import Posterior, topic_word_ids
 from ntsumm.training import losses
-from ntsumm.training.objective import Batch, Moment, Objective, loss_and_sums
-from ntsumm.training.reward import Judging
-from ntsumm.training.running_rouge import Words
-from ntsumm.training.schedules import Weights
+from ntsumm.training.objective import Batch, Objective, StepInputs, loss_and_sums
+from ntsumm.training.plan import Weights
+from ntsumm.training.rewards.reward import RewardInputs
+from ntsumm.training.rewards.running_rouge import Words
 from ntsumm.training.step import optimizer
 
-MOMENT = Moment(0, Weights(learning_rate=0.1, coverage=0.7, kl=0.3), tokens_per_pair=1.0)
+STEP_INPUTS = StepInputs(0, Weights(learning_rate=0.1, coverage=0.7, kl=0.3), tokens_per_pair=1.0)
 
 
 def loss_function(config, articles, targets, is_rl=False, reward=None):
     B, S = articles.input_ids_BxS.shape
-    judging = Judging(np.full((B, S, 1), 5), Words(np.tile([5, 6, 7], (B, 1)), np.zeros((B, 3), int)))
+    reward_inputs = RewardInputs(
+        np.full((B, S, 1), 5), Words(np.tile([5, 6, 7], (B, 1)), np.zeros((B, 3), int))
+    )
     objective = Objective(config, is_rl, np.arange(config.model.output_vocab_size)[:, None], reward)
-    batch = Batch(articles, targets, np.arange(B), judging)
-    return lambda params: loss_and_sums(params, objective, batch, MOMENT)
+    batch = Batch(articles, targets, np.arange(B), reward_inputs)
+    return lambda params: loss_and_sums(params, objective, batch, STEP_INPUTS)
 
 
 @pytest.mark.parametrize("skip_unknown", [False, True])

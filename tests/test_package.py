@@ -8,29 +8,49 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
-MAY_NOT_IMPORT = {
-    "data": {"model", "decoding", "training", "summarizer", "run", "parallel"},
-    "model": {"data", "decoding", "training", "summarizer", "run", "storage", "progress"},
-    "decoding": {"data", "training", "summarizer", "run", "storage", "progress"},
-    "summarizer": {"training", "plots"},
-    "trace": {"model", "decoding", "training", "summarizer", "run", "plots"},
-    "page": {"model", "decoding", "training", "summarizer", "run", "plots"},
-    "evaluation": {"model", "decoding", "training", "summarizer"},
+# Each part imports only those after it. Parts that share a line do not know each other.
+LAYERS = [
+    {"__main__"},
+    {"cli"},
+    {"__init__", "plots"},
+    {"training"},
+    {"evaluation"},
+    {"inference"},
+    {"runs", "inspection", "decoding"},
+    {"model", "data"},
+    {"text", "parallel"},
+    {"config", "storage", "progress"},
+    {"ids", "errors"},
+]
+DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
+MODULES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in ROOT.glob("ntsumm/**/*.py")
 }
 
 
+def imported_by(path):
+    """The package's modules, also those imported in a function or for a type annotation."""
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.ImportFrom):
+            names = [f"{node.module}.{alias.name}" for alias in node.names]
+            yield from (name if name in MODULES else node.module for name in names)
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+
+
+def part_of(module):
+    return [*module.split("."), "__init__"][1]
+
+
 def test_imports_run_one_way():
-    graph = graphlib.TopologicalSorter()
-    for path in ROOT.glob("ntsumm/**/*.py"):
-        # An import that is only for a type annotation is never run.
-        code = re.sub(r"if TYPE_CHECKING:\n(    .*\n)+", "", path.read_text("utf-8"))
-        imports = [node for node in ast.walk(ast.parse(code)) if isinstance(node, ast.ImportFrom)]
-        names = [f"{node.module}.{alias.name}".split(".") for node in imports for alias in node.names]
-        used = {name[1] for name in names if name[0] == "ntsumm"}
-        part = path.relative_to(ROOT / "ntsumm").parts[0].removesuffix(".py")
-        assert not used & MAY_NOT_IMPORT.get(part, set()), path
-        graph.add(part, *used - {part})
-    graph.prepare()  # Raises if there is a cycle.
+    graph = {module: set(imported_by(path)) & MODULES.keys() for module, path in MODULES.items()}
+    graphlib.TopologicalSorter(graph).prepare()  # Raises if there is a cycle.
+    for module, used in graph.items():
+        ours, theirs = part_of(module), set(map(part_of, used))
+        assert all(DEPTH[part] > DEPTH[ours] for part in theirs - {ours}), module
+        if ours in ("model", "decoding"):
+            assert not theirs & {"data", "text", "storage", "progress"}, module
 
 
 def test_the_settings_page_is_current():

@@ -9,9 +9,9 @@ from support import tiny, write_jsonl
 from traces import made_up
 
 from ntsumm import UserError, plots
-from ntsumm.data.vocab import Vocabulary
-from ntsumm.run import Run
-from ntsumm.summarizer import Topic, Topics
+from ntsumm.inference.summarizer import Topic, Topics
+from ntsumm.runs.folder import Run
+from ntsumm.text.vocabulary import Vocabulary
 
 TRACE = made_up(
     "The old bridge reopened today", "Bridge opens today", [2, 3, 4, 4], self_attention_TxT=np.eye(4, k=-1)

@@ -1,4 +1,4 @@
-"""A run that is killed at any moment ends with the same bytes as one that never stopped.
+"""A run that is killed at any step_inputs ends with the same bytes as one that never stopped.
 
 NTSUMM_KILLS=20 gives the long form.
 """
@@ -28,7 +28,7 @@ CONFIG = tiny(
 def wait_for(condition, process):
     deadline = time.monotonic() + 200
     while not condition():
-        assert process.poll() is None and time.monotonic() < deadline, "the moment never came"
+        assert process.poll() is None and time.monotonic() < deadline, "the step_inputs never came"
         time.sleep(0.002)
 
 

@@ -4,8 +4,7 @@ import pytest
 from support import metrics, read_jsonl, tiny
 
 import ntsumm
-from ntsumm import presets
-from ntsumm.training import schedules
+from ntsumm.training import plan, presets
 
 
 @pytest.mark.parametrize("preset", presets.names())
@@ -51,7 +50,7 @@ def test_the_paper_presets_have_the_papers_settings():
         assert model.dropout == (0.2 if name.startswith("netsumm") else 0)
         assert not (model.match_features or model.selector or model.positions or config.loss.skip_unknown)
         assert not (model.repetition or model.rereading_size or config.rl.token_credit)
-    assert [phase.lengths for phase in schedules.phases(presets.load_config("netsumm_0"))] == [
+    assert [phase.lengths for phase in plan.phases(presets.load_config("netsumm_0"))] == [
         (200, 50),
         (300, 75),
         (400, 100),
@@ -73,6 +72,6 @@ def test_schedules():
         130: (0.05, 2, 1),
     }
     for step, weights in expected.items():
-        assert schedules.weights_at(config, step) == pytest.approx(weights)
-    assert schedules.settled_step(config) == 100
-    assert schedules.settled_step(presets.load_config("pointer_coverage")) == 230_000
+        assert plan.weights_at(config, step) == pytest.approx(weights)
+    assert plan.settled_step(config) == 100
+    assert plan.settled_step(presets.load_config("pointer_coverage")) == 230_000

@@ -9,12 +9,13 @@ from numpy.testing import assert_allclose
 from rouge_score.rouge_scorer import RougeScorer
 
 from ntsumm.config import RL
-from ntsumm.data.text import tokenize
-from ntsumm.data.vocab import Vocabulary, copy_numbering, padded
+from ntsumm.data.encode import copy_numbering, padded
+from ntsumm.evaluation.rouge import METRICS, rouge
 from ntsumm.ids import END, SPECIAL_WORDS
-from ntsumm.rouge import METRICS, rouge
-from ntsumm.training.reward import rewards
-from ntsumm.training.stems import Stems
+from ntsumm.text.tokens import tokenize
+from ntsumm.text.vocabulary import Vocabulary
+from ntsumm.training.rewards.reward import rewards
+from ntsumm.training.rewards.stems import Stems
 
 KNOWN = ["the", "runs", "running", "cat", ".", ",", "u.s."]
 RARE = ["cats", "zorb", "zorbs", "1,250", "250", "!"]
@@ -34,13 +35,13 @@ def earned(config, article, summaries, references, own_reward=None):
     source, V = padded(articles, len(articles[0])), len(VOCABULARY)
     ids, tokens = copy_numbering(source, written, V, V)
     stems = Stems([*VOCABULARY.words, *unknown])
-    table, judging = (
+    table, reward_inputs = (
         stems.of_vocabulary(VOCABULARY.words),
-        stems.judging(articles, wanted, source.shape[1], 60),
+        stems.reward_inputs(articles, wanted, source.shape[1], 60),
     )
     targets = copy_numbering(source, padded(wanted, 40), V, V)[1]
     return jax.jit(lambda *rest: rewards(config, own_reward, table, *rest))(
-        judging, tokens[:, None], ids.copy_ids_BxS, targets
+        reward_inputs, tokens[:, None], ids.copy_ids_BxS, targets
     )
 
 

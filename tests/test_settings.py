@@ -13,15 +13,15 @@ import ntsumm
 from ntsumm import parallel
 from ntsumm.config import fields, flatten, freeze
 from ntsumm.data.corpus import Corpus
-from ntsumm.data.fit import fit_to_data
-from ntsumm.decoding import programs
-from ntsumm.model.backend import matmul_precision
+from ntsumm.inference import programs
+from ntsumm.model.kernels.backend import matmul_precision
 from ntsumm.model.network import param_shapes
-from ntsumm.training import schedules
+from ntsumm.training import plan
 from ntsumm.training.feed import Feed
+from ntsumm.training.fit import fit_to_data
 from ntsumm.training.objective import loss_and_sums
 from ntsumm.training.step import optimizer
-from ntsumm.training.validation import merit, validation_documents
+from ntsumm.training.validation import selection_score, validation_documents
 
 # These show only in a run, and the tests of runs set them. test_agreement.py tries the model's switches.
 OF_RUNS = {
@@ -93,8 +93,8 @@ def inputs(config, corpus):
     fed = feed(config, corpus)
     batches = [[np.asarray(x).tobytes() for x in jax.tree.leaves(fed(step))] for step in range(20)]
     measures = {"loss": 1, "rouge1": 2, "rouge2": 3, "rougeLsum": 4}
-    judged = merit(config, measures), len(validation_documents(config, corpus))
-    return batches, judged, schedules.total_steps(fed.config)
+    judged = selection_score(config, measures), len(validation_documents(config, corpus))
+    return batches, judged, plan.total_steps(fed.config)
 
 
 def update(config, corpus):
@@ -110,10 +110,13 @@ shapes = functools.cache(param_shapes)
 
 
 def loss(config, corpus, is_rl=False):
-    objective, (batch, moment) = feed(config, corpus).objective(is_rl), first_inputs(config, corpus, is_rl)
+    objective, (batch, step_inputs) = (
+        feed(config, corpus).objective(is_rl),
+        first_inputs(config, corpus, is_rl),
+    )
     with matmul_precision(config.model.precision):
         params = shapes(objective.config.model)
-        return program(lambda p, batch: loss_and_sums(p, objective, batch, moment)[0], params, batch)
+        return program(lambda p, batch: loss_and_sums(p, objective, batch, step_inputs)[0], params, batch)
 
 
 def search(config, corpus):

@@ -9,10 +9,10 @@ from support import copy_task, write_jsonl
 
 import ntsumm
 from ntsumm.config import Config
-from ntsumm.data.sources import Columns
+from ntsumm.data.readers import Columns
 from ntsumm.ids import END
-from ntsumm.run import Run
-from ntsumm.training.opening import find_data, open_run
+from ntsumm.runs.folder import Run
+from ntsumm.training.resume import find_data, open_run
 
 ARTICLE = Path(__file__).parent.parent / "docs" / "article.txt"
 

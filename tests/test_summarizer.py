@@ -9,8 +9,8 @@ import pytest
 from support import copy_task, metrics, read_jsonl, write_jsonl
 
 import ntsumm
-from ntsumm.data.batches import Shape, encode_pairs
-from ntsumm.decoding import programs
+from ntsumm.data.encode import Shape, encode_pairs
+from ntsumm.inference import programs
 
 ROWS = copy_task(40, 7)
 ARTICLES = [row["article"] for row in ROWS]

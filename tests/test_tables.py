@@ -8,7 +8,7 @@ import pytest
 from support import read_jsonl, write_jsonl
 
 import ntsumm
-from ntsumm.presets import load_config
+from ntsumm.training.presets import load_config
 
 SCRIPT = runpy.run_path(str(Path(__file__).parent.parent / "launch" / "tables.py"))
 

@@ -4,8 +4,9 @@ import unicodedata
 import pytest
 
 from ntsumm.data.lexicon import Lexicon
-from ntsumm.data.render import render
-from ntsumm.data.text import compose, sentences, tokenize, with_stops
+from ntsumm.text.render import render
+from ntsumm.text.sentences import sentences, with_stops
+from ntsumm.text.tokens import compose, tokenize
 
 
 def words(text):

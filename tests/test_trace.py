@@ -11,11 +11,11 @@ from support import EVERYTHING, copy_task, random_params, tiny
 
 import ntsumm
 from ntsumm import parallel
-from ntsumm.data.batches import Shape, encode_pairs
-from ntsumm.data.render import lay_out
-from ntsumm.data.text import tokenize
-from ntsumm.data.vocab import Vocabulary
+from ntsumm.data.encode import Shape, encode_pairs
 from ntsumm.ids import SPECIAL_WORDS, START
+from ntsumm.text.render import lay_out
+from ntsumm.text.tokens import tokenize
+from ntsumm.text.vocabulary import Vocabulary
 
 # With words that can be generated, that only have an embedding, and that have neither.
 ARTICLE = "A b, Zed a t Zed b. T Yon"

@@ -15,7 +15,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import ntsumm
 from ntsumm.config import freeze
 from ntsumm.errors import Interrupted
-from ntsumm.run import Run, checkpoints_of, claimed
+from ntsumm.runs.folder import Run, checkpoints_of, claimed
 from ntsumm.training import loop
 
 SHORT = tiny(
@@ -80,8 +80,8 @@ def test_metrics_reach_jsonl_and_tensorboard(unbroken):
 def test_the_best_and_pre_rl_models_are_kept_and_patience_waits_for_the_last_stage(
     copy_data, tmp_path, monkeypatch
 ):
-    merits = iter([1, 5, 2, 2, 2, 2, 6, 3, 3])  # At steps 2, 4, …; RL starts after 12.
-    monkeypatch.setattr(loop, "merit", lambda *_: next(merits))
+    scores = iter([1, 5, 2, 2, 2, 2, 6, 3, 3])  # At steps 2, 4, …; RL starts after 12.
+    monkeypatch.setattr(loop, "selection_score", lambda *_: next(scores))
     outcome = ntsumm.train(
         SHORT, copy_data, tmp_path, settings={"validation.every": 2, "validation.patience": 2, "rl.steps": 50}
     )
@@ -95,7 +95,7 @@ def test_the_best_and_pre_rl_models_are_kept_and_patience_waits_for_the_last_sta
 
 
 def test_a_run_that_ran_out_of_patience_can_be_given_an_rl_stage(copy_data, tmp_path, monkeypatch):
-    monkeypatch.setattr(loop, "merit", lambda *_: 1)
+    monkeypatch.setattr(loop, "selection_score", lambda *_: 1)
     settings = {"validation.patience": 1}
     assert ntsumm.train(ML_ONLY, copy_data, tmp_path, settings=settings).step == 8
     assert ntsumm.train(SHORT, copy_data, tmp_path, settings=settings).step == 16

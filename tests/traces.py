@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ntsumm.data.text import tokenize
-from ntsumm.trace import Trace, end_token
+from ntsumm.inspection.record import end_token
+from ntsumm.inspection.trace import Trace
+from ntsumm.text.tokens import tokenize
 
 
 def made_up(article, summary, peaks, read=None, **fields):

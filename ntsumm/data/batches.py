@@ -5,25 +5,17 @@ Shapes: B pairs, S source tokens, T target tokens (END included).
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from ntsumm.config import Model
 from ntsumm.data.corpus import Corpus
+from ntsumm.data.encode import Shape
 from ntsumm.data.resemblance import validation_weights
-from ntsumm.data.vocab import copy_numbering, padded
-from ntsumm.ids import END, Articles
 
 # A target token costs about as much as this many source tokens.
 TARGET_COST = 4
 # Another shape must save this share of the work to be worth its compilation.
 WORTHWHILE = 0.03
-
-
-class Shape(NamedTuple):
-    source: int
-    target: int
 
 
 def round_up(length: float, limit: int) -> int:
@@ -91,16 +83,3 @@ class BatchPlan:
         rows = np.resize(rows, self.steps_per_epoch * self.size)
         rows = rows[np.argsort(self.costs[:, rows].argmin(0), kind="stable")]
         return random.permutation(rows.reshape(-1, self.size))
-
-
-def encode_pairs(
-    articles: Sequence[np.ndarray], summaries: Sequence[np.ndarray], shape: Shape, model: Model
-) -> tuple[Articles, np.ndarray]:
-    """Texts from `Vocabulary.number` to ids and BxT targets. An empty article makes a filler row."""
-    # END comes before the cut, so a truncated summary has none.
-    targets = [
-        np.concatenate([summary, [END]]) if len(article) else article
-        for article, summary in zip(articles, summaries, strict=True)
-    ]
-    source_BxS, target_BxT = padded(articles, shape.source), padded(targets, shape.target)
-    return copy_numbering(source_BxS, target_BxT, model.vocab_size, model.output_vocab_size)

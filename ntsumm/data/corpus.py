@@ -16,14 +16,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ntsumm import remote
 from ntsumm.config import Config
-from ntsumm.data.sources import Columns, Source, open_source
-from ntsumm.data.text import normalize
-from ntsumm.data.vocab import Vocabulary
+from ntsumm.data.readers import Columns, Source, open_source
 from ntsumm.errors import UserError
 from ntsumm.ids import SPECIAL_WORDS
 from ntsumm.storage import Location, read_json, read_manifest
+from ntsumm.text.tokens import normalize
+from ntsumm.text.vocabulary import Vocabulary
 
 FORMAT = 1
 MANIFEST = "ntsumm-corpus.json"
@@ -33,12 +32,6 @@ TEXT_COLUMNS = Columns("article", "references", "id")
 
 def is_prepared(data: Location) -> bool:
     return (Path(data) / MANIFEST).is_file()
-
-
-def open_texts(data: Location, columns: Columns) -> Source:
-    """Any data as text. Of a prepared corpus, that is its validation and test splits."""
-    data = remote.fetch(data)
-    return Corpus(data).texts if is_prepared(data) else open_source(data, columns)
 
 
 class Corpus:

@@ -5,7 +5,7 @@ from array import array
 
 import numpy as np
 
-from ntsumm.data.text import TOKEN, normalize
+from ntsumm.text.tokens import TOKEN, normalize
 
 MAX_CACHED_CHUNKS = 1_000_000
 MAX_CACHED_CHARS = 40

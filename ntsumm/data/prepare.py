@@ -11,40 +11,17 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from ntsumm import remote
-from ntsumm.config import Config
 from ntsumm.data.corpus import FORMAT, MANIFEST, TOKEN_TYPE, Corpus, is_prepared
 from ntsumm.data.lexicon import Lexicon, WordCounts
-from ntsumm.data.report import listed, report_on
-from ntsumm.data.sources import Columns, Document, Source, open_source
+from ntsumm.data.readers import Columns, Document, Source
+from ntsumm.data.report import listed
 from ntsumm.data.workers import tokenized
 from ntsumm.errors import UserError
 from ntsumm.progress import counted
-from ntsumm.storage import Location, require_vacant, staged, write_json
+from ntsumm.storage import require_vacant, staged, write_json
 
 CARVED_SHARE = 0.05
 MOST_CARVED = 1000
-
-
-def prepare(
-    data: Location,
-    out: Location,
-    *,
-    article_column: str | None = None,
-    summary_column: str | None = None,
-    id_column: str | None = None,
-) -> dict[str, Any]:
-    """Write `data` to the folder `out` as a prepared corpus, and give its report at the default settings."""
-    data = remote.fetch(data)
-    if is_prepared(data):
-        raise UserError(f"{data} is already a prepared corpus")
-    columns = Columns(article_column, summary_column, id_column)
-    source = open_source(data, columns)
-    digest = source_digest(source, columns)
-    with remote.writable(out, MANIFEST) as (folder, publish):
-        corpus = prepared_from(folder, digest) or write_corpus(source, digest, folder)
-        publish()
-    return report_on(corpus, Config(), corpus.vocabulary(Config()))
 
 
 def source_digest(source: Source, columns: Columns) -> str:

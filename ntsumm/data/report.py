@@ -7,7 +7,7 @@ import numpy as np
 
 from ntsumm.config import Config
 from ntsumm.data.corpus import Corpus
-from ntsumm.data.vocab import Vocabulary
+from ntsumm.text.vocabulary import Vocabulary
 
 
 def report_on(corpus: Corpus, config: Config, vocabulary: Vocabulary) -> dict[str, Any]:

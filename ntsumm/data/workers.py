@@ -10,8 +10,8 @@ import loky
 import numpy as np
 
 from ntsumm.data.lexicon import Lexicon
-from ntsumm.data.sources import Document
-from ntsumm.data.text import with_stops
+from ntsumm.data.readers import Document
+from ntsumm.text.sentences import with_stops
 
 BLOCK_CHARS = 2_000_000
 # Starting workers takes about as long as tokenizing this many blocks, so a small corpus goes without.

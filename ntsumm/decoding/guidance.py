@@ -17,7 +17,7 @@ from ntsumm.config import Decode
 from ntsumm.decoding import cuts
 from ntsumm.decoding.constraints import Step
 from ntsumm.ids import END, Kind
-from ntsumm.model.attention import Source
+from ntsumm.model.attention import Encoded
 from ntsumm.model.decoder import State
 
 Guided = tuple[State, cuts.Place]
@@ -27,7 +27,7 @@ def is_guided(decode: Decode) -> bool:
     return bool(decode.selector_bonus or decode.splice_penalty)
 
 
-def guide(decode: Decode, source: Source, kinds_BxW: Array, step: Step, state: State) -> tuple[Step, Guided]:
+def guide(decode: Decode, source: Encoded, kinds_BxW: Array, step: Step, state: State) -> tuple[Step, Guided]:
     """A step and a first state like the given ones, whose probabilities are weighted and do not sum to 1."""
     kinds_BxS = jnp.take_along_axis(kinds_BxW, source.copy_ids_BxS, 1)
     prices = jax.vmap(cuts.prices)(source.copy_ids_BxS, kinds_BxS)

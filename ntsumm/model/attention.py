@@ -14,13 +14,13 @@ from jax import Array, lax
 
 from ntsumm.config import Model
 from ntsumm.model import matching
-from ntsumm.model.additive import additive_scores
+from ntsumm.model.kernels.additive import additive_scores
 from ntsumm.model.layers import MASKED, linear
 
 SELECTOR_WEIGHT = 0.5
 
 
-class Source(NamedTuple):
+class Encoded(NamedTuple):
     """What attention reads of the article. It is shared by all hypotheses, and never tiled."""
 
     states_BxSxC: Array
@@ -29,7 +29,7 @@ class Source(NamedTuple):
     copy_ids_BxS: Array
     selector_logits_BxS: Array | None
     members_BxSxN: Array | None  # See `structure.sentence_members`.
-    echoes_BxSxE: Array | None  # What is added to a word's embedding when it is copied from here.
+    selective_reads_BxSxE: Array | None  # What is added to a word's embedding when it is copied from here.
 
 
 class History(NamedTuple):
@@ -75,17 +75,17 @@ class SourceAttention(nn.Module):
 
     def read(
         self, states_BxSxC: Array, real_BxS: Array, copy_ids_BxS: Array, members_BxSxN: Array | None
-    ) -> Source:
+    ) -> Encoded:
         selector_logits_BxS = self.selector(x=states_BxSxC)[..., 0] if self.config.selector else None
-        echoes_BxSxE = self.echo(x=states_BxSxC) if self.config.selective_read else None
-        return Source(
+        selective_reads_BxSxE = self.echo(x=states_BxSxC) if self.config.selective_read else None
+        return Encoded(
             states_BxSxC,
             self.key(x=states_BxSxC),
             real_BxS,
             copy_ids_BxS,
             selector_logits_BxS,
             members_BxSxN,
-            echoes_BxSxE,
+            selective_reads_BxSxE,
         )
 
     def start(self, B: int, K: int, S: int) -> History:
@@ -96,7 +96,7 @@ class SourceAttention(nn.Module):
         )
 
     def __call__(
-        self, source: Source, history: History, tokens_BxKxT: Array, sharpness: Array, **inputs: Array
+        self, source: Encoded, history: History, tokens_BxKxT: Array, sharpness: Array, **inputs: Array
     ) -> tuple[History, Array, Array]:
         """Log attention, BxKxTxS, from the decoder's `state` and `theta`; and what it would be without
         temporal normalization. With coverage, T must be 1.

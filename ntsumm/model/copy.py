@@ -4,18 +4,14 @@ Shapes: B articles, K hypotheses, T steps, N = BKT tokens, S source tokens, L mo
 V output words.
 """
 
-import math
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ntsumm.model.backend import accelerated
+from ntsumm.model.kernels.softmax import Targets, score_targets, vocabulary_logits
 from ntsumm.model.layers import MASKED
-
-# Tokens whose logits exist at one time: few enough for a CPU's cache, or enough to fill an accelerator.
-CHUNK, ACCELERATOR_CHUNK = 256, 4096
 
 
 class Output(NamedTuple):
@@ -35,7 +31,7 @@ class Output(NamedTuple):
         """BxKxTx(V + S), padded with zeros to a `multiple`."""
         B, K, T, S = self.log_attention_BxKxTxS.shape
         gate_logit = self.gate_logit_BxKxT.reshape(B, K * T, 1)
-        logits = _logits(self.features_BxKxTxF.reshape(B * K * T, -1), self.kernel_FxV, self.bias_V)
+        logits = vocabulary_logits(self.features_BxKxTxF.reshape(B * K * T, -1), self.kernel_FxV, self.bias_V)
         generated = jax.nn.sigmoid(gate_logit) * jax.nn.softmax(logits).reshape(B, K * T, -1)
         copied = jax.nn.sigmoid(-gate_logit) * jnp.exp(self.log_attention_BxKxTxS).reshape(B, K * T, S)
         extended = jnp.pad(generated, ((0, 0), (0, 0), (0, S + -(len(self.bias_V) + S) % multiple)))
@@ -53,82 +49,12 @@ class Output(NamedTuple):
 
         Only the sum has a gradient. Tokens of weight 0 cost nothing, and their log P reads 0.
         """
-        tokens = _Tokens(
+        tokens = Targets(
             self.features_BxKxTxF.reshape(targets_BxKxT.size, -1),
             jax.nn.log_sigmoid(self.gate_logit_BxKxT).ravel(),
             self.log_copied(targets_BxKxT).ravel(),
             targets_BxKxT.ravel(),
             weights_BxKxT.ravel().astype(jnp.float32),
         )
-        total, log_probs_N = _score(tokens, self.kernel_FxV, self.bias_V)
+        total, log_probs_N = score_targets(tokens, self.kernel_FxV, self.bias_V)
         return total, lax.stop_gradient(log_probs_N).reshape(targets_BxKxT.shape)
-
-
-def _logits(features_NxF: Array, kernel_FxV: Array, bias_V: Array) -> Array:
-    # On a CPU, the product runs at half speed if it is fused with the softmax's maximum.
-    return lax.optimization_barrier(features_NxF @ kernel_FxV) + bias_V
-
-
-class _Tokens(NamedTuple):
-    features_NxF: Array
-    log_gate_N: Array
-    log_copied_N: Array
-    targets_N: Array
-    weights_N: Array
-
-
-@jax.custom_vjp
-def _score(tokens: _Tokens, kernel_FxV: Array, bias_V: Array) -> tuple[Array, Array]:
-    return _sweep(tokens, kernel_FxV, bias_V, gradients=False)[0]
-
-
-def _sweep(tokens: _Tokens, kernel_FxV: Array, bias_V: Array, gradients: bool = True) -> tuple:
-    """Run the vocabulary's softmax over just the tokens that need it, a chunk at a time.
-
-    The weights are known, so a chunk's gradient is taken while its logits are at hand: they are
-    neither kept nor computed twice.
-    """
-    features_NxF, log_gate_N, log_copied_N, targets_N, weights_N = tokens
-    N, V = len(targets_N), len(bias_V)
-    most = ACCELERATOR_CHUNK if accelerated() else CHUNK
-    size = math.ceil(N / math.ceil(N / most))  # Equal chunks, so that a full batch wastes none.
-    needed_N = (weights_N != 0) & (targets_N < V)
-    (packed,) = jnp.nonzero(needed_N, size=N + -N % size, fill_value=N)
-
-    def chunk(i: Array, carry: tuple) -> tuple:
-        log_generated_N, grads = carry
-        rows = lax.dynamic_slice_in_dim(packed, i * size, size)
-        features, log_gate, log_copied, targets, weights = (
-            jnp.take(x, rows, 0, fill_value=0) for x in tokens
-        )
-        logits = _logits(features, kernel_FxV, bias_V)
-        peak = logits.max(-1, keepdims=True)
-        odds = jnp.exp(logits - peak)
-        total = odds.sum(-1, keepdims=True)
-        log_generated = log_gate + (jnp.take_along_axis(logits, targets[:, None], 1) - peak)[:, 0]
-        log_generated -= jnp.log(total[:, 0])
-        if gradients:
-            share = (weights * jax.nn.sigmoid(log_generated - log_copied))[:, None]
-            d_logits = jnp.where(jnp.arange(V) == targets[:, None], share, 0) - odds * (share / total)
-            grads = (
-                grads[0].at[rows].set(d_logits @ kernel_FxV.T, mode="drop"),
-                # A column of ones gives the bias's gradient as the last row, with no pass of its own.
-                grads[1] + jnp.pad(features, ((0, 0), (0, 1)), constant_values=1).T @ d_logits,
-            )
-        return log_generated_N.at[rows].set(log_generated, mode="drop"), grads
-
-    zeros = (jnp.zeros_like(features_NxF), jnp.zeros((len(kernel_FxV) + 1, V))) if gradients else None
-    chunks = (needed_N.sum() + size - 1) // size
-    log_generated_N, grads = lax.fori_loop(0, chunks, chunk, (jnp.full_like(log_gate_N, MASKED), zeros))
-    log_probs_N = jnp.where(weights_N != 0, jnp.logaddexp(log_generated_N, log_copied_N), 0)
-    odds_N = log_generated_N - log_copied_N
-    shares = (weights_N * jax.nn.sigmoid(odds_N), weights_N * jax.nn.sigmoid(-odds_N))
-    return ((weights_N * log_probs_N).sum(), log_probs_N), (grads, shares)
-
-
-def _scale_gradients(saved: tuple, cotangents: tuple) -> tuple:
-    (features, layer), (gate, copied) = jax.tree.map(lambda x: cotangents[0] * x, saved)
-    return _Tokens(features, gate, copied, None, None), layer[:-1], layer[-1]  # type: ignore[arg-type]
-
-
-_score.defvjp(_sweep, _scale_gradients)

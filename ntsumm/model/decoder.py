@@ -13,18 +13,19 @@ from jax import Array, lax
 
 from ntsumm.config import Model
 from ntsumm.model import matching
-from ntsumm.model.attention import Earlier, History, SelfAttention, Source, SourceAttention
-from ntsumm.model.context import context_of
+from ntsumm.model.attention import Earlier, Encoded, History, SelfAttention, SourceAttention
 from ntsumm.model.copy import Output
+from ntsumm.model.kernels.context import context_of
+from ntsumm.model.kernels.recurrence import Carry
 from ntsumm.model.layers import dropout, fold, linear
-from ntsumm.model.lstm import LSTM, Carry
+from ntsumm.model.lstm import LSTM
 from ntsumm.model.topics import Posterior
 
 
 class Memory(NamedTuple):
     """The encoded articles: fixed while decoding."""
 
-    source: Source
+    source: Encoded
     input_ids_BxS: Array
     bridge: Carry
     theta_BxZ: Array  # Z is 0 without topics.
@@ -87,9 +88,9 @@ class Decoder(nn.Module):
     ) -> tuple[State, Output]:
         config, T = self.config, tokens_BxKxT.shape[2]
         source, written = memory.source, state.recurrent.history.written
-        if source.echoes_BxSxE is not None and written is not None:
+        if source.selective_reads_BxSxE is not None and written is not None:
             origins_BxKxTxS = matching.copied_from(source.copy_ids_BxS, written, tokens_BxKxT)
-            words_BxKxTxE += jnp.einsum("bkts,bse->bkte", origins_BxKxTxS, source.echoes_BxSxE)
+            words_BxKxTxE += jnp.einsum("bkts,bse->bkte", origins_BxKxTxS, source.selective_reads_BxSxE)
         steps = (tokens_BxKxT, self.lstm.project(words_BxKxTxE))
         # Coverage and context feeding make each step wait for the last one's attention. Flax makes
         # weights on first use, which cannot be within a scan, so `Network.__call__` takes one step.

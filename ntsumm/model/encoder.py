@@ -9,9 +9,10 @@ from jax import Array
 
 from ntsumm.config import Model
 from ntsumm.ids import PAD
+from ntsumm.model.kernels.recurrence import Carry
 from ntsumm.model.layers import linear
-from ntsumm.model.lstm import LSTM, Carry, read_both_ways
-from ntsumm.model.structure import Repetition, Rereader
+from ntsumm.model.lstm import LSTM, read_both_ways
+from ntsumm.model.structure import Repetition, SentenceEncoder
 
 
 class Encoder(nn.Module):
@@ -29,7 +30,7 @@ class Encoder(nn.Module):
         if config.repetition:
             self.repetition = Repetition(config.embedding_size)
         if config.rereading_size:
-            self.rereader = Rereader(config)
+            self.rereader = SentenceEncoder(config)
 
     def __call__(
         self, words_BxSxE: Array, copy_ids_BxS: Array, members_BxSxN: Array | None

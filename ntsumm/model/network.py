@@ -22,7 +22,7 @@ from ntsumm.model.decoder import Decoder, Memory, State
 from ntsumm.model.encoder import Encoder
 from ntsumm.model.layers import dropout, fold
 from ntsumm.model.structure import sentence_members
-from ntsumm.model.topics import Topics, topic_word_ids
+from ntsumm.model.topics import TopicModel, topic_word_ids
 
 Params = dict[str, Any]
 SOURCE_DROPOUT, THETA, TARGET_DROPOUT, OUTPUT_DROPOUT, ROLLOUT = range(5)
@@ -37,7 +37,7 @@ class Network(nn.Module):
         self.encoder = Encoder(self.config)
         self.decoder = Decoder(self.config)
         if self.config.topics:
-            self.topics = Topics(self.config)
+            self.topics = TopicModel(self.config)
 
     def encode(
         self, articles: Articles, keys_B: Array | None = None, theta_BxZ: Array | None = None

@@ -63,7 +63,7 @@ def sentence_members(input_ids_BxS: Array, stop_id: int) -> Array:
     return nn.one_hot(numbers_BxS, MOST_SENTENCES) * (input_ids_BxS != PAD)[..., None]
 
 
-class Rereader(nn.Module):
+class SentenceEncoder(nn.Module):
     """Adds to each state what an LSTM over sentences makes of its sentence, and the word's other mentions."""
 
     config: Model

@@ -33,7 +33,7 @@ def topic_word_ids(config: Model) -> range:
     return range(first, min(first + config.topic_words, config.vocab_size))
 
 
-class Topics(nn.Module):
+class TopicModel(nn.Module):
     config: Model
 
     def setup(self) -> None:

@@ -7,13 +7,14 @@ import numpy as np
 
 from ntsumm import parallel
 from ntsumm.config import Config
-from ntsumm.data.batches import BatchPlan, encode_pairs, round_up
+from ntsumm.data.batches import BatchPlan, round_up
 from ntsumm.data.corpus import Corpus
-from ntsumm.data.vocab import Vocabulary
-from ntsumm.training import schedules
-from ntsumm.training.objective import Batch, Moment, Objective
-from ntsumm.training.reward import Reward
-from ntsumm.training.stems import Stems
+from ntsumm.data.encode import encode_pairs
+from ntsumm.text.vocabulary import Vocabulary
+from ntsumm.training import plan
+from ntsumm.training.objective import Batch, Objective, StepInputs
+from ntsumm.training.rewards.reward import Reward
+from ntsumm.training.rewards.stems import Stems
 
 
 class Feed:
@@ -25,10 +26,10 @@ class Feed:
         self.reference_length = round_up(
             1.25 * corpus.summary_lengths[corpus.train].max(), max(256, 4 * config.data.target_length)
         )
-        self.plan = functools.cache(self._plan)
+        self.batches = functools.cache(self._batches)
 
-    def _plan(self, phase: schedules.Phase) -> BatchPlan:
-        stage = schedules.stage(self.config, phase.is_rl)
+    def _batches(self, phase: plan.Phase) -> BatchPlan:
+        stage = plan.stage(self.config, phase.is_rl)
         # Rollouts take as long whatever the references' lengths, so RL gains little from more shapes.
         shapes = 1 if phase.is_rl else self.config.data.shapes
         seed = (self.config.train.seed, phase.start)
@@ -40,11 +41,11 @@ class Feed:
         generated = self.vocabulary.words[: self.config.model.output_vocab_size]
         return Objective(self.config, True, self.stems.of_vocabulary(generated), own_reward)
 
-    def __call__(self, step: int, stop: int = 0) -> tuple[Batch, Moment]:
+    def __call__(self, step: int, stop: int = 0) -> tuple[Batch, StepInputs]:
         """Every array has a first axis of local devices, before the shape that its name gives."""
-        phase = schedules.phase_at(self.config, step)
-        plan = self.plan(phase)
-        pairs, shape = plan[step - phase.start]
+        phase = plan.phase_at(self.config, step)
+        batches = self.batches(phase)
+        pairs, shape = batches[step - phase.start]
         parts = parallel.micro_batches(len(pairs), self.config.train.micro_batches)
         places = parallel.local_rows(len(pairs), parts)
         articles, summaries = (
@@ -56,15 +57,17 @@ class Feed:
         )
         numbered = [[self.numbering[words] for words in texts] for texts in (articles, summaries)]
         ids, targets_BxT = encode_pairs(numbered[0], numbered[1], shape, self.config.model)
-        judging = (
-            self.stems.judging(articles, summaries, shape.source, self.reference_length)
+        reward_inputs = (
+            self.stems.reward_inputs(articles, summaries, shape.source, self.reference_length)
             if phase.is_rl
             else None
         )
-        batch = Batch(ids, targets_BxT, places.ravel().astype(np.int32), judging)
-        weights = jax.tree.map(np.float32, schedules.weights_at(self.config, step))
-        moment = Moment(np.int32(step), weights, np.float32(plan.mean_target_tokens), np.int32(stop))
+        batch = Batch(ids, targets_BxT, places.ravel().astype(np.int32), reward_inputs)
+        weights = jax.tree.map(np.float32, plan.weights_at(self.config, step))
+        step_inputs = StepInputs(
+            np.int32(step), weights, np.float32(batches.mean_target_tokens), np.int32(stop)
+        )
         return (
             jax.tree.map(lambda x: x.reshape(*places.shape, *x.shape[1:]), batch),
-            jax.tree.map(parallel.on_each_device, moment),
+            jax.tree.map(parallel.on_each_device, step_inputs),
         )

@@ -12,19 +12,19 @@ from typing import Any
 import jax
 
 from ntsumm import parallel
-from ntsumm.checkpoints import Progress
 from ntsumm.data.corpus import Corpus
+from ntsumm.evaluation.rouge import HEADLINE
+from ntsumm.inference.summarizer import Summarizer
 from ntsumm.model.network import with_sharpness
 from ntsumm.progress import meter, say
-from ntsumm.rouge import HEADLINE
-from ntsumm.run import Run, checkpoints_of
-from ntsumm.summarizer import Summarizer
-from ntsumm.training import schedules
+from ntsumm.runs.checkpoints import Progress
+from ntsumm.runs.folder import Run, checkpoints_of
+from ntsumm.training import plan
 from ntsumm.training.feed import Feed
 from ntsumm.training.metrics import MetricsLog, means
-from ntsumm.training.reward import Reward
+from ntsumm.training.rewards.reward import Reward
 from ntsumm.training.step import TrainState, fresh_state, make_step
-from ntsumm.training.validation import Validator, merit
+from ntsumm.training.validation import Validator, selection_score
 
 SAMPLES = 3
 OUT_OF_TIME = 1  # Below the number of either signal that stops a run.
@@ -97,7 +97,7 @@ class Trainer:
 
     def _step(self, wish_to_stop: int) -> None:
         config, progress = self.config, self.progress
-        is_rl = schedules.phase_at(config, progress.step).is_rl
+        is_rl = plan.phase_at(config, progress.step).is_rl
         if is_rl and progress.step == config.train.steps:
             self._begin_rl()
         # The call returns at once, so the next batch is made while the devices work on this one.
@@ -106,7 +106,7 @@ class Trainer:
         self._read_sums(leave=1)
         progress.step += 1
         stage = "rl" if is_rl else "ml"
-        stage_ends = progress.step in (config.train.steps, schedules.total_steps(config))
+        stage_ends = progress.step in (config.train.steps, plan.total_steps(config))
         validates = stage_ends or progress.step % config.validation.every == 0
         if stage_ends or progress.step % config.train.log_every == 0:
             self._log(stage)
@@ -143,7 +143,7 @@ class Trainer:
         self._read_sums()
         progress, (since, examples) = self.progress, self.clock
         values = means(progress.sums) | {
-            "learning_rate": schedules.weights_at(self.config, progress.step - 1).learning_rate,
+            "learning_rate": plan.weights_at(self.config, progress.step - 1).learning_rate,
             "skipped_steps": progress.skipped_steps,
             "examples_per_second": examples / (time.monotonic() - since),
         }
@@ -160,11 +160,11 @@ class Trainer:
         measures, summaries = self.validator(Summarizer(config, self.run.vocabulary, self.state.params))
         if self.log:
             self.log.write(progress.step, "validation", stage, measures, summaries[:SAMPLES])
-        score = merit(config, measures)
+        score = selection_score(config, measures)
         is_best = score > (-math.inf if progress.best_score is None else progress.best_score)
         if is_best:
             progress.best_step, progress.best_score, progress.validations_since_best = progress.step, score, 0
-        elif progress.step > schedules.settled_step(config):
+        elif progress.step > plan.settled_step(config):
             progress.validations_since_best += 1
         say(
             f"step {progress.step:,}: validation loss {measures['loss']:.3f}, "

@@ -22,8 +22,8 @@ from ntsumm.model.layers import fold
 from ntsumm.model.network import ROLLOUT, Network, Params, bind, with_sharpness
 from ntsumm.model.topics import topic_word_ids
 from ntsumm.training import losses
-from ntsumm.training.reward import Judging, Reward, rewards
-from ntsumm.training.schedules import Weights, stage
+from ntsumm.training.plan import Weights, stage
+from ntsumm.training.rewards.reward import Reward, RewardInputs, rewards
 
 Sums = dict[str, Array]
 
@@ -32,7 +32,7 @@ class Batch(NamedTuple):
     articles: Articles
     targets_BxT: Any
     places_B: Any  # In the whole batch, which with the step gives each article its random key.
-    judging: Judging | None = None
+    reward_inputs: RewardInputs | None = None
 
 
 class Objective(NamedTuple):
@@ -44,7 +44,7 @@ class Objective(NamedTuple):
     own_reward: Reward | None = None
 
 
-class Moment(NamedTuple):
+class StepInputs(NamedTuple):
     """What changes from step to step, besides the batch."""
 
     step: Any
@@ -53,9 +53,11 @@ class Moment(NamedTuple):
     stop: Any = 0  # This process's reason to stop. The step tells it to all the others.
 
 
-def loss_and_sums(params: Params, objective: Objective, batch: Batch, moment: Moment) -> tuple[Array, Sums]:
+def loss_and_sums(
+    params: Params, objective: Objective, batch: Batch, step_inputs: StepInputs
+) -> tuple[Array, Sums]:
     config, network = objective.config, bind(objective.config.model, params)
-    step_key = jax.random.fold_in(jax.random.key(config.train.seed), moment.step)
+    step_key = jax.random.fold_in(jax.random.key(config.train.seed), step_inputs.step)
     keys_B = jax.vmap(lambda place: jax.random.fold_in(step_key, place))(batch.places_B)
     memory = network.encode(batch.articles, keys_B)
     active_B = memory.active_B
@@ -80,14 +82,14 @@ def loss_and_sums(params: Params, objective: Objective, batch: Batch, moment: Mo
         total += ml_weight * sums["nll"]
         if config.loss.coverage:
             overlap_B = losses.coverage_loss(jnp.exp(output.log_attention_BxKxTxS[:, 0]), targets_BxT != PAD)
-            total += ml_weight * moment.weights.coverage * record("coverage", overlap_B)
+            total += ml_weight * step_inputs.weights.coverage * record("coverage", overlap_B)
 
     if memory.posterior is not None:
         # The ELBO's terms go with the likelihood, whatever that weighs in this stage.
         kl_BxZ = losses.kl_divergence(memory.posterior)
         record("kl", kl_BxZ.sum(1))
         charged_B = jnp.maximum(kl_BxZ, config.loss.free_bits).sum(1)
-        total += ml_weight * moment.weights.kl * (charged_B * active_B).sum()
+        total += ml_weight * step_inputs.weights.kl * (charged_B * active_B).sum()
         if ml_weight and config.loss.bag_of_words and (ids := topic_word_ids(config.model)):
             log_probs_BxW = network.topics.word_log_probs(memory.theta_BxZ)
             bag_B = losses.bag_of_words_loss(log_probs_BxW, memory.input_ids_BxS, ids)
@@ -101,7 +103,7 @@ def loss_and_sums(params: Params, objective: Objective, batch: Batch, moment: Mo
     selector_weight = config.rl.selector if objective.is_rl else config.loss.selector
     if source.selector_logits_BxS is not None and selector_weight:
         missed_B = losses.selector_loss(source.selector_logits_BxS, source.copy_ids_BxS, batch.targets_BxT)
-        total += selector_weight * moment.tokens_per_pair * record("selector", missed_B)
+        total += selector_weight * step_inputs.tokens_per_pair * record("selector", missed_B)
 
     if objective.is_rl:
         rl_loss, measures = _reinforce(params, network, memory, objective, batch, fold(keys_B, ROLLOUT))
@@ -109,7 +111,7 @@ def loss_and_sums(params: Params, objective: Objective, batch: Batch, moment: Mo
         for name, values_B in measures.items():
             record(name, values_B)
 
-    sums["loss"] = total / (stage(config, objective.is_rl).batch_size * moment.tokens_per_pair)
+    sums["loss"] = total / (stage(config, objective.is_rl).batch_size * step_inputs.tokens_per_pair)
     return sums["loss"], {name: jnp.asarray(value, jnp.float32) for name, value in sums.items()}
 
 
@@ -123,7 +125,7 @@ def _reinforce(
 ) -> tuple[Array, Sums]:
     """Roll out without gradients, judge, then score by teacher forcing, all on the one encoding."""
     config, L = objective.config.rl, objective.config.decode.max_length
-    assert L is not None and batch.judging is not None
+    assert L is not None and batch.reward_inputs is not None
     greedy = config.estimator != "leave_one_out"
     samples = 1 if greedy else config.samples
     frozen_params, frozen = lax.stop_gradient((params, memory))
@@ -132,17 +134,17 @@ def _reinforce(
     tokens_BxKxL, lengths_BxK, log_probs_BxK = rollout(
         step, state, memory.active_B, L, greedy=greedy, samples=samples, keys_B=keys_B
     )
-    earned = rewards(
+    rewarded = rewards(
         config,
         objective.own_reward,
         objective.vocabulary_stems_VxP,
-        batch.judging,
+        batch.reward_inputs,
         tokens_BxKxL,
         memory.source.copy_ids_BxS,
         batch.targets_BxT,
     )
-    rewards_BxK = earned.total()
-    credit = earned.credit(config.token_credit) if config.token_credit else rewards_BxK[..., None]
+    rewards_BxK = rewarded.total()
+    credit = rewarded.credit(config.token_credit) if config.token_credit else rewards_BxK[..., None]
     scored, advantages = losses.advantages(config.estimator, credit)
     weights_BxKxL = jnp.where(jnp.arange(L) < lengths_BxK[:, scored, None], advantages, 0)
     gain, _ = network.teacher_force(memory, tokens_BxKxL[:, scored]).score(

@@ -10,10 +10,10 @@ from jax import Array, lax
 
 from ntsumm import parallel
 from ntsumm.config import Train
-from ntsumm.model.backend import matmul_precision
+from ntsumm.model.kernels.backend import matmul_precision
 from ntsumm.model.network import Params
-from ntsumm.training.objective import Batch, Moment, Objective, Sums, loss_and_sums
-from ntsumm.training.schedules import stage
+from ntsumm.training.objective import Batch, Objective, StepInputs, Sums, loss_and_sums
+from ntsumm.training.plan import stage
 
 # The usual size of Adam's update. Muon's is scaled to it, so that one learning rate serves both.
 ADAM_RMS = 0.2
@@ -49,18 +49,18 @@ def fresh_state(config: Train, params: Params) -> TrainState:
     return TrainState(params, jax.jit(optimizer(config).init)(params))
 
 
-def make_step(objective: Objective) -> Callable[[TrainState, Batch, Moment], tuple[TrainState, Sums]]:
+def make_step(objective: Objective) -> Callable[[TrainState, Batch, StepInputs], tuple[TrainState, Sums]]:
     """The sums that a step gives are over all devices, and `skipped` is 1 if it changed nothing."""
     config = objective.config.train
     parts = parallel.micro_batches(stage(objective.config, objective.is_rl).batch_size, config.micro_batches)
 
-    def step(state: TrainState, batch: Batch, moment: Moment) -> tuple[TrainState, Sums]:
+    def step(state: TrainState, batch: Batch, step_inputs: StepInputs) -> tuple[TrainState, Sums]:
         def gradient(part: Batch) -> tuple[Params, Sums]:
             with matmul_precision(objective.config.model.precision):
-                return jax.grad(loss_and_sums, has_aux=True)(state.params, objective, part, moment)
+                return jax.grad(loss_and_sums, has_aux=True)(state.params, objective, part, step_inputs)
 
         grads, sums = parallel.total(_accumulate(gradient, batch, parts))
-        updates, optimizer_state = optimizer(config, moment.weights.learning_rate).update(
+        updates, optimizer_state = optimizer(config, step_inputs.weights.learning_rate).update(
             grads, state.optimizer, state.params
         )
         updated = TrainState(optax.apply_updates(state.params, updates), optimizer_state)
@@ -71,7 +71,7 @@ def make_step(objective: Objective) -> Callable[[TrainState, Batch, Moment], tup
         return state, sums | {
             "gradient_norm": norm,
             "skipped": 1.0 - finite,
-            "stop": parallel.largest(moment.stop),
+            "stop": parallel.largest(step_inputs.stop),
         }
 
     return parallel.spread(step, donate_first=True)

@@ -3,13 +3,15 @@
 import jax
 import numpy as np
 
-from ntsumm import evaluation
 from ntsumm.config import Config
 from ntsumm.data.corpus import Corpus
-from ntsumm.data.sources import Document
-from ntsumm.data.text import tokenize, with_stops
-from ntsumm.rouge import HEADLINE
-from ntsumm.summarizer import Article, Summarizer
+from ntsumm.data.readers import Document
+from ntsumm.evaluation.baselines import lead_baseline
+from ntsumm.evaluation.rouge import HEADLINE
+from ntsumm.evaluation.scores import by_metric, rouge_scores
+from ntsumm.inference.summarizer import Article, Summarizer
+from ntsumm.text.sentences import with_stops
+from ntsumm.text.tokens import tokenize
 from ntsumm.training.losses import kl_divergence
 from ntsumm.training.objective import counted_targets
 
@@ -31,7 +33,7 @@ class Validator:
         self.references = [tokenize(with_stops(document.references[0])) for document in self.documents]
         self.target_length = min(config.data.target_length, 1 + max(map(len, self.references)))
         self.articles: list[Article] = []
-        self.lead_name, leads = evaluation.lead_baseline(self.documents)
+        self.lead_name, leads = lead_baseline(self.documents)
         self.lead_measures = self._rouge(leads)
 
     def __call__(self, model: Summarizer) -> tuple[dict[str, float], list[str]]:
@@ -55,7 +57,7 @@ class Validator:
         }, summaries
 
     def _rouge(self, summaries: list[str]) -> dict[str, float]:
-        return evaluation.by_metric(evaluation.scores(summaries, self.documents).mean(0))
+        return by_metric(rouge_scores(summaries, self.documents).mean(0))
 
     def _nll(self, model: Summarizer, theta: np.ndarray | None = None) -> tuple[float, int]:
         """Per token, and the count of tokens."""
@@ -65,7 +67,7 @@ class Validator:
         return -float(log_probs[counted].mean()), int(counted.sum())
 
 
-def merit(config: Config, measures: dict[str, float]) -> float:
+def selection_score(config: Config, measures: dict[str, float]) -> float:
     """Higher is better."""
     if config.validation.best_by == "loss":
         return -measures["loss"]

@@ -1,0 +1,55 @@
+"""Numbered texts to the padded ids that a model reads, for training and inference alike.
+
+Shapes: B pairs, S source tokens, T target tokens (END included).
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ntsumm.config import Model
+from ntsumm.ids import END, PAD, UNK, Articles
+
+
+class Shape(NamedTuple):
+    source: int
+    target: int
+
+
+def encode_pairs(
+    articles: Sequence[np.ndarray], summaries: Sequence[np.ndarray], shape: Shape, model: Model
+) -> tuple[Articles, np.ndarray]:
+    """Texts from `Vocabulary.number` to ids and BxT targets. An empty article makes a filler row."""
+    # END comes before the cut, so a truncated summary has none.
+    targets = [
+        np.concatenate([summary, [END]]) if len(article) else article
+        for article, summary in zip(articles, summaries, strict=True)
+    ]
+    source_BxS, target_BxT = padded(articles, shape.source), padded(targets, shape.target)
+    return copy_numbering(source_BxS, target_BxT, model.vocab_size, model.output_vocab_size)
+
+
+def padded(rows: Sequence[np.ndarray], length: int) -> np.ndarray:
+    """Rows x `length`, each cut or padded."""
+    array = np.full((len(rows), length), PAD, np.int32)
+    for out, row in zip(array, rows, strict=True):
+        out[: len(row)] = row[:length]
+    return array
+
+
+def copy_numbering(
+    source_BxS: np.ndarray, target_BxT: np.ndarray, vocab_size: int, output_vocab_size: int
+) -> tuple[Articles, np.ndarray]:
+    """Numbers from `Vocabulary.number` to the ids of `ntsumm.ids`. The articles are already truncated."""
+    rows_Bx1 = np.arange(len(source_BxS), dtype=np.int64)[:, None] << 32
+    keys, first = np.unique(rows_Bx1 + source_BxS, return_index=True)
+
+    def copy_ids(numbers: np.ndarray) -> np.ndarray:
+        found = np.searchsorted(keys, rows_Bx1 + numbers).clip(max=len(keys) - 1)
+        copied = output_vocab_size + first[found] % source_BxS.shape[1]
+        rare = np.where(keys[found] == rows_Bx1 + numbers, copied, UNK)
+        return np.where(numbers < output_vocab_size, numbers, rare).astype(np.int32)
+
+    input_ids_BxS = np.where(source_BxS < vocab_size, source_BxS, UNK).astype(np.int32)
+    return Articles(input_ids_BxS, copy_ids(source_BxS)), copy_ids(target_BxT)

@@ -1,0 +1,32 @@
+"""ArrayRecord files, TFDS's format for random access."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from ntsumm.data.readers.columns import Fields
+from ntsumm.data.readers.documents import Row
+from ntsumm.data.readers.streams import first_line
+from ntsumm.data.readers.tf_example import example_rows
+from ntsumm.errors import UserError
+
+_BATCH_RECORDS = 256
+
+
+def read_rows(path: Path, fields: Fields) -> Iterator[Row]:
+    return example_rows(_payloads(path), path)
+
+
+def _payloads(path: Path) -> Iterator[bytes]:
+    try:
+        from array_record.python.array_record_module import ArrayRecordReader
+    except ImportError:
+        raise UserError(f"{path}: reading it needs the array_record package; install that") from None
+
+    try:
+        reader = ArrayRecordReader(str(path))
+        count = reader.num_records()
+        for start in range(0, count, _BATCH_RECORDS):
+            yield from reader.read(start, min(start + _BATCH_RECORDS, count))
+        reader.close()  # a file that failed to open says so only here
+    except RuntimeError as error:
+        raise UserError(f"{path}: not a whole, valid ArrayRecord file ({first_line(error)})") from None

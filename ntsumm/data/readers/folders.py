@@ -1,0 +1,82 @@
+"""Sorts a folder's files into splits, refusing any layout that would lose or repeat data."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from ntsumm.data.readers.aligned import is_source_side, target_files
+from ntsumm.data.readers.formats import file_part, holds_one_document
+from ntsumm.data.readers.names import VERSION, extension, natural_order, splits_named_in, stem
+from ntsumm.data.readers.source import Part, Parts
+from ntsumm.errors import UserError
+from ntsumm.storage import CLAIM, MANIFESTS
+
+_NOT_DATA = re.compile(
+    r"""
+    (\.|~\$).* | .*~ | __macosx | __pycache__ | _success | _(common_)?metadata | thumbs\.db | desktop\.ini
+    | (readme|licen[cs]e|copying|notice|citation|changelog|authors|contributing|datasheet)
+      (\.(txt|md|rst|pdf))?
+    | (vocab|checksums|(md5|sha\d+)sums)(\.txt|\.tsv)?
+    | (dataset_infos?|dataset_dict|dataset-metadata|metadata|features|state|croissant)\.json
+    | .*\.(cff|bib|py|ipynb|sh|ya?ml|toml|lock|log|crc|md5|sha256|png|jpe?g|svg)
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+def folder_parts(folder: Path) -> Parts:
+    """The data files in a folder and those below it, by split and in natural order."""
+    paths = sorted(_data_files(folder, frozenset()), key=natural_order)
+    targets = {target for path in paths if is_source_side(path) for target in target_files(path)}
+    paths = [path for path in paths if path not in targets]
+    if not paths:
+        raise UserError(f"{folder}: the folder holds no data files")
+    parts: dict[str | None, list[Part]] = {}
+    for path in paths:
+        parts.setdefault(_split_of(path, folder), []).append(file_part(path))
+    if None in parts and len(parts) > 1:
+        raise UserError(
+            f"{parts[None][0].files[0]}: belongs to no split, unlike the files beside it; "
+            "put train, validation or test in its name, or move it out"
+        )
+    _refuse_copies(paths)
+    return parts
+
+
+def _data_files(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
+    if folder.resolve() in ancestors:  # a link back up the tree
+        return
+    # As after `train --data . --run runs/first`, which must find the same data when it resumes.
+    if ancestors and ((folder / CLAIM).exists() or any(folder.glob(MANIFESTS))):
+        return
+    with os.scandir(folder) as listing:
+        entries = [entry for entry in listing if not _NOT_DATA.fullmatch(entry.name)]
+    subfolders = sorted(entry.name for entry in entries if entry.is_dir())
+    files = [folder / entry.name for entry in entries if not entry.is_dir()]
+    versions = list(filter(VERSION.fullmatch, subfolders))
+    if len(versions) > 1:
+        raise UserError(f"{folder}: holds the versions {', '.join(versions)}; give the folder of one")
+    # See's script leaves every pair both in train.bin and in chunked/train_000.bin.
+    if "chunked" in subfolders and any(extension(path) == "bin" for path in files):
+        subfolders.remove("chunked")
+    yield from files
+    for name in subfolders:
+        yield from _data_files(folder / name, ancestors | {folder.resolve()})
+
+
+def _split_of(path: Path, folder: Path) -> str | None:
+    names = path.parts[len(folder.parts) :]
+    # The article in train_crash.txt is not a training set.
+    splits = splits_named_in("/".join(names[:-1] if holds_one_document(path) else names))
+    if len(splits) > 1:
+        raise UserError(f"{path}: its path names both {' and '.join(sorted(splits))}; keep only one")
+    return splits.pop() if splits else None
+
+
+def _refuse_copies(paths: list[Path]) -> None:
+    seen: dict[tuple[Path, str], Path] = {}
+    for path in paths:
+        first = seen.setdefault((path.parent, stem(path)), path)
+        if first != path:
+            raise UserError(f"{path}: looks like a copy of {first.name}; move one out, or rename it if not")

@@ -1,0 +1,130 @@
+"""The compiled programs of inference, from ids to ids, each split over all devices.
+
+Each is called with replicated weights and a `Request`, and is made once for its settings.
+Shapes: B articles, T target tokens, S source tokens, L most steps, R likeliest words, Z topics,
+W copy ids.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from ntsumm import parallel
+from ntsumm.config import Decode, Model
+from ntsumm.decoding.beam import beam_search
+from ntsumm.decoding.constraints import Rules
+from ntsumm.decoding.guidance import guide, is_guided
+from ntsumm.decoding.rollout import rollout
+from ntsumm.decoding.stepping import step_function
+from ntsumm.ids import PAD, Articles
+from ntsumm.model.kernels.backend import matmul_precision
+from ntsumm.model.network import Params, bind, with_sharpness
+from ntsumm.model.topics import Posterior
+
+RUNNERS_UP = 4
+
+
+class Request(NamedTuple):
+    articles: Articles
+    theta_BxZ: Any = None
+    targets_BxT: Any = None
+    seeds_Bx2: Any = None  # The caller's seed and the row's place in the call.
+    kinds_BxW: Any = None  # The `Kind` of each copy id, for guided search.
+
+
+class Intermediates(NamedTuple):
+    """See `ntsumm.inspection.record.Record`. A part that the model does not have is None."""
+
+    targets_BxT: Any
+    log_probs_BxT: Any
+    gate_BxT: Any
+    copied_BxT: Any
+    attention_BxTxS: Any
+    plain_attention_BxTxS: Any
+    self_attention_BxTxT: Any
+    likeliest_BxTxR: Any
+    likeliest_probabilities_BxTxR: Any
+    selector_BxS: Any
+    theta_BxZ: Any
+
+
+def _limits(decode: Decode) -> tuple[int, Rules]:
+    assert decode.max_length is not None and decode.min_length is not None, "fit_to_data sets both"
+    return decode.max_length, Rules(decode.min_length, decode.block_ngrams)
+
+
+def search(model: Model, decode: Decode, params: Params, request: Request) -> Array:
+    """BxL copy ids, by beam search."""
+    network, (L, rules), K = bind(model, params), _limits(decode), decode.beam_size
+    memory = network.encode(request.articles, theta_BxZ=request.theta_BxZ)
+    step, active_B = step_function(network, memory), memory.active_B
+    state: Any = network.start(memory, K, L)
+    if is_guided(decode):
+        step, state = guide(decode, memory.source, request.kinds_BxW, step, state)
+    if K == 1:
+        return rollout(step, state, active_B, L, greedy=True, rules=rules).tokens_BxKxL[:, 0]
+    return beam_search(
+        step, state, active_B, K, L, rules, decode.length_penalty, decode.coverage_penalty
+    ).tokens_BxL
+
+
+def sample(model: Model, decode: Decode, temperature: float, params: Params, request: Request) -> Array:
+    """BxL copy ids, drawn from the model within the rules of decoding."""
+    network = bind(model, with_sharpness(params, params["decoder"]["sharpness"] / temperature))
+    memory, (L, rules) = network.encode(request.articles, theta_BxZ=request.theta_BxZ), _limits(decode)
+    keys_B = jax.vmap(lambda seeds: jax.random.fold_in(jax.random.key(seeds[0]), seeds[1]))(request.seeds_Bx2)
+    step, state = step_function(network, memory), network.start(memory, 1, L)
+    return rollout(step, state, memory.active_B, L, samples=1, keys_B=keys_B, rules=rules).tokens_BxKxL[:, 0]
+
+
+def score(model: Model, params: Params, request: Request) -> tuple[Array, Array]:
+    """BxT each: the targets' log-probabilities, with 0 at padding, and the targets."""
+    network = bind(model, params)
+    memory, targets = (
+        network.encode(request.articles, theta_BxZ=request.theta_BxZ),
+        request.targets_BxT[:, None],
+    )
+    return network.teacher_force(memory, targets).score(targets, targets != PAD)[1][:, 0], request.targets_BxT
+
+
+def trace(model: Model, params: Params, request: Request) -> Intermediates:
+    """All that happens on the way to `score`."""
+    network, targets_Bx1xT = bind(model, params), request.targets_BxT[:, None]
+    memory = network.encode(request.articles, theta_BxZ=request.theta_BxZ)
+    output, selector_logits_BxS = (
+        network.teacher_force(memory, targets_Bx1xT),
+        memory.source.selector_logits_BxS,
+    )
+    log_probs_BxT = output.score(targets_Bx1xT, targets_Bx1xT != PAD)[1][:, 0]
+    # One more, since the target may be among them.
+    probabilities_BxTxR, likeliest_BxTxR = lax.top_k(output.probabilities()[:, 0], RUNNERS_UP + 1)
+    return Intermediates(
+        request.targets_BxT,
+        log_probs_BxT,
+        jax.nn.sigmoid(output.gate_logit_BxKxT[:, 0]),
+        jnp.exp(output.log_copied(targets_Bx1xT)[:, 0] - log_probs_BxT).clip(max=1),
+        jnp.exp(output.log_attention_BxKxTxS[:, 0]),
+        jnp.exp(output.log_plain_attention_BxKxTxS[:, 0]) if model.temporal else None,
+        None if output.self_attention_BxKxTxL is None else output.self_attention_BxKxTxL[:, 0],
+        likeliest_BxTxR,
+        probabilities_BxTxR,
+        None if selector_logits_BxS is None else jax.nn.sigmoid(selector_logits_BxS),
+        memory.theta_BxZ if model.topics else None,
+    )
+
+
+def posterior(model: Model, params: Params, request: Request) -> Posterior | None:
+    return bind(model, params).encode(request.articles).posterior
+
+
+@functools.lru_cache(maxsize=32)
+def compiled(program: Callable, model: Model, *settings: Any) -> Callable:
+    def run(params: Params, request: Request) -> Any:
+        with matmul_precision(model.precision):
+            return program(model, *settings, params, request)
+
+    return parallel.over_rows(run)

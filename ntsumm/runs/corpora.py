@@ -1,0 +1,41 @@
+"""Corpora at any location. `ntsumm.data` itself knows only local paths."""
+
+from typing import Any
+
+from ntsumm.config import Config
+from ntsumm.data.corpus import MANIFEST, Corpus, is_prepared
+from ntsumm.data.prepare import prepared_from, source_digest, write_corpus
+from ntsumm.data.readers.columns import Columns
+from ntsumm.data.readers.locate import open_source
+from ntsumm.data.readers.source import Source
+from ntsumm.data.report import report_on
+from ntsumm.errors import UserError
+from ntsumm.runs import remote
+from ntsumm.storage import Location
+
+
+def open_texts(data: Location, columns: Columns) -> Source:
+    """Any data as text. Of a prepared corpus, that is its validation and test splits."""
+    data = remote.fetch(data)
+    return Corpus(data).texts if is_prepared(data) else open_source(data, columns)
+
+
+def prepare(
+    data: Location,
+    out: Location,
+    *,
+    article_column: str | None = None,
+    summary_column: str | None = None,
+    id_column: str | None = None,
+) -> dict[str, Any]:
+    """Write `data` to the folder `out` as a prepared corpus, and give its report at the default settings."""
+    data = remote.fetch(data)
+    if is_prepared(data):
+        raise UserError(f"{data} is already a prepared corpus")
+    columns = Columns(article_column, summary_column, id_column)
+    source = open_source(data, columns)
+    digest = source_digest(source, columns)
+    with remote.writable(out, MANIFEST) as (folder, publish):
+        corpus = prepared_from(folder, digest) or write_corpus(source, digest, folder)
+        publish()
+    return report_on(corpus, Config(), corpus.vocabulary(Config()))

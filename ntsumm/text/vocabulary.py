@@ -1,0 +1,36 @@
+"""A model's words."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ntsumm.text.tokens import normalize
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Words in their usual spelling: the special ones, then the commonest first."""
+
+    spellings: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.spellings)
+
+    @cached_property
+    def words(self) -> list[str]:
+        return [normalize(spelling) for spelling in self.spellings]
+
+    @cached_property
+    def ids(self) -> dict[str, int]:
+        return {word: i for i, word in enumerate(self.words)}
+
+    def spelling(self, word: str) -> str:
+        return self.spellings[self.ids[word]]
+
+    def number(self, words: Iterable[str], unknown: dict[str, int]) -> np.ndarray:
+        """One id a word. Unknown ones get distinct numbers past the known, which are kept in `unknown`."""
+        ids, size = self.ids, len(self)
+        numbers = [ids[w] if w in ids else unknown.setdefault(w, size + len(unknown)) for w in words]
+        return np.array(numbers, np.int32)

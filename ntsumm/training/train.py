@@ -1,0 +1,99 @@
+"""`train`: hold a run's folder, open the run in it, and hand it to the loop."""
+
+import contextlib
+import dataclasses
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ntsumm import parallel
+from ntsumm.data.readers import Columns
+from ntsumm.errors import Interrupted, UserError
+from ntsumm.progress import say
+from ntsumm.runs import remote
+from ntsumm.runs.folder import MANIFEST, claimed
+from ntsumm.storage import Location
+from ntsumm.training import plan
+from ntsumm.training.loop import Trainer, out_of_patience
+from ntsumm.training.presets import Preset, load_config
+from ntsumm.training.resume import find_data, open_run
+from ntsumm.training.rewards.reward import Reward
+
+
+@dataclasses.dataclass(frozen=True)
+class Outcome:
+    run: Location
+    step: int
+    best_step: int | None
+    finished: bool
+    corpus: Path
+
+
+def train(
+    preset: Preset,
+    data: Location | None = None,
+    run: Location | None = None,
+    *,
+    init_from: Location | None = None,
+    steps: int | None = None,
+    minutes: float | None = None,
+    settings: Mapping[str, Any] | None = None,
+    reward: Reward | None = None,
+    article_column: str | None = None,
+    summary_column: str | None = None,
+    id_column: str | None = None,
+) -> Outcome:
+    """Train in the folder `run` (by default `runs/PRESET`), or resume what it holds.
+
+    `steps` (the step count to reach) and `minutes` only say when to save and stop. `settings` override
+    the preset, as in `{"train.batch_size": 8}`. `reward` replaces ROUGE in RL: see `reward.Samples`.
+    """
+    config = load_config(preset, settings)
+    for name, limit in (("steps", steps), ("minutes", minutes)):
+        if limit is not None and not 0 < limit < math.inf:
+            raise UserError(f"{name} must be above 0, not {limit}")
+    if reward is not None and not config.rl.steps:
+        raise UserError("a reward was given, but rl.steps is 0, so it would never be used")
+    if run is None and not isinstance(preset, str):
+        raise UserError("give a run folder")
+    run = Path("runs", Path(str(preset)).stem) if run is None else run
+    columns = Columns(article_column, summary_column, id_column)
+    parallel.set_up(config.train.cpu_devices)
+
+    with contextlib.ExitStack() as held:
+        with parallel.leader_first():
+            if parallel.is_leader():
+                folder, publish = held.enter_context(remote.writable(run, MANIFEST))
+            else:
+                folder, publish = Path(remote.fetch(run)), lambda: None
+            source = find_data(data, columns, folder, config.data.default)
+            if parallel.is_leader():
+                held.enter_context(claimed(folder))
+            opened, corpus, state, progress = open_run(
+                folder, config, source, columns, init_from, reward is not None
+            )
+            publish()
+
+        total, first_step = plan.total_steps(opened.config), progress.step
+        caught = None
+        if progress.step < (steps or total) and not out_of_patience(opened, progress):
+            trainer = Trainer(opened, corpus, state, progress, reward, publish)
+            del state  # The devices have their own copy now.
+            caught = trainer.train(steps or total, minutes)
+            publish()
+            parallel.wait_for_all()
+
+    finished = progress.step >= total or out_of_patience(opened, progress)
+    if not finished:
+        how = "a higher --steps, or none" if steps and progress.step >= steps else "the same command"
+        say(f"{run} is saved at step {progress.step:,} of {total:,}; continue with {how}")
+    else:
+        early = ", early, as validation no longer improves" * (progress.step < total)
+        say(
+            f"{run} has finished at step {progress.step:,}{early}"
+            + "; nothing to do" * (progress.step == first_step)
+        )
+    if caught is not None:
+        raise Interrupted(caught)
+    return Outcome(run, progress.step, progress.best_step, finished, corpus.folder)
