@@ -62,8 +62,8 @@ def write_untrained(corpus_folder: str, preset: str, settings: dict[str, Any], o
     """An exported run with fresh weights."""
     from ntsumm.data.corpus import Corpus
     from ntsumm.model.network import initial_params
-    from ntsumm.runs.checkpoints import by_path
     from ntsumm.runs.folder import Run
+    from ntsumm.runs.state import by_path
     from ntsumm.training.fit import fit_to_data
     from ntsumm.training.presets import load_config
 

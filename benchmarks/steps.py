@@ -8,11 +8,12 @@ import numpy as np
 
 from benchmarks.measuring import filled_vocabulary, peak_gib, seconds
 from ntsumm import parallel
+from ntsumm.cli import process
 from ntsumm.config import Model
 from ntsumm.data.corpus import Corpus
 from ntsumm.model.network import initial_params
-from ntsumm.runs.checkpoints import shaped_like
 from ntsumm.runs.folder import Run
+from ntsumm.runs.state import shaped_like
 from ntsumm.training.feed import Feed
 from ntsumm.training.fit import fit_to_data
 from ntsumm.training.presets import load_config
@@ -20,7 +21,6 @@ from ntsumm.training.step import fresh_state, make_step
 
 
 def matmul_gflops() -> float:
-    parallel.set_up()
     size = 3072
     matrix, product = jax.numpy.ones((size, size)), jax.jit(lambda x: x @ x)
     product(matrix).block_until_ready()
@@ -50,7 +50,7 @@ def step_cost(
 ) -> dict[str, float]:
     """Of the config's first stage, at full lengths, with a `run`'s weights or fresh ones."""
     config = load_config(preset, {"train.curriculum": (), **settings})
-    parallel.set_up(config.train.cpu_devices)
+    process.set_up(config.train.cpu_devices)
     corpus, trained = Corpus(corpus_folder), run and Run.open(run)
     vocabulary = trained.vocabulary if trained else filled_vocabulary(corpus, config)
     config = fit_to_data(config, corpus, vocabulary)

@@ -1,14 +1,11 @@
 """The only file that knows pmap, and how many devices and processes there are."""
 
 import contextlib
-import ctypes
 import os
-import platform
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
-import loky
 import numpy as np
 from jax import lax
 from jax.experimental import multihost_utils
@@ -24,17 +21,8 @@ HEARTBEAT_SECONDS = 30
 CPU_ROWS = 16
 
 
-def set_up(cpu_devices: int = 1) -> None:
-    """Call before JAX first computes. A count of CPU devices that the user chose stands.
-
-    One CPU device for each core runs a small model's scans faster than one device for all cores.
-    """
-    if cpu_devices > 1:
-        _keep_freed_memory()
-    chosen = jax.config.values["jax_num_cpu_devices"] > 0 or "device_count" in os.environ.get("XLA_FLAGS", "")
-    if not chosen:
-        with contextlib.suppress(RuntimeError):
-            jax.config.update("jax_num_cpu_devices", min(cpu_devices, loky.cpu_count()))
+def join() -> None:
+    """Meet the other processes, if NTSUMM_COORDINATOR says that there are any. Call before JAX computes."""
     if (coordinator := os.environ.get("NTSUMM_COORDINATOR")) and not jax.distributed.is_initialized():
         _join(coordinator)
     if not is_leader():
@@ -97,17 +85,6 @@ def leader_first() -> Iterator[None]:
         succeeded = True
     finally:
         share(succeeded)
-
-
-def _keep_freed_memory() -> None:
-    """Have glibc reuse large blocks. It would hand XLA's scratch memory back to the system after each step,
-    and faulting the pages in again takes a quarter of a small model's time on a CPU. A large model gains
-    little, and would pay with half as much memory again.
-    """
-    if platform.libc_ver()[0] == "glibc" and "MALLOC_ARENA_MAX" not in os.environ:
-        trim_threshold, mmap_max, arena_max = -1, -4, -8  # From malloc.h.
-        for option, value in ((arena_max, 1), (mmap_max, 0), (trim_threshold, 2**31 - 1)):
-            ctypes.CDLL(None).mallopt(option, value)
 
 
 def device_count() -> int:

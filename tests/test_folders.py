@@ -16,6 +16,7 @@ from support import copy_task, read_jsonl, tiny
 import ntsumm
 from ntsumm.runs import checkpoints, remote
 from ntsumm.runs.folder import MANIFEST, Run
+from ntsumm.runs.state import Progress
 from ntsumm.storage import staged
 from ntsumm.training.presets import load_config
 
@@ -75,7 +76,7 @@ def test_pruning_spares_the_best_checkpoint_while_the_newest_cannot_be_read(tmp_
     saved = checkpoints.Checkpoints(tmp_path)
 
     def save(step):
-        saved.save(checkpoints.Progress(step, best_step=1), params={"w": np.zeros(2)})
+        saved.save(Progress(step, best_step=1), params={"w": np.zeros(2)})
         saved.wait()
 
     for step in (1, 2):

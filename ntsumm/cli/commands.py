@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import ntsumm
+from ntsumm.cli import process
 from ntsumm.cli.output import check_output, is_summary, open_output
-from ntsumm.cli.process import cache_compilations
 from ntsumm.data.corpus import Corpus
 from ntsumm.data.readers import Columns, Document, Source, holds_one_document, read_text
 from ntsumm.data.report import describe
@@ -33,7 +33,9 @@ def _is_leader() -> bool:
 
 def train(**options: Any) -> None:
     """A finished run shows its best model's scores on the validation split, and a few summaries."""
-    cache_compilations()
+    from ntsumm.training.presets import load_config
+
+    process.set_up(load_config(options["preset"], options["settings"]).train.cpu_devices)
     outcome = ntsumm.train(**options)
     if outcome.finished:
         from ntsumm.evaluation.scores import report, table
@@ -67,7 +69,7 @@ def summarize(
     **model_options: Any,
 ) -> None:
     """One article with no `output` gives plain text; anything else gives JSONL."""
-    cache_compilations()
+    process.set_up()
     columns = Columns(article_column, None, id_column)
     sources = [None if name == "-" else open_texts(name, columns) for name in files or ["-"]]
     if output is not None:
@@ -98,7 +100,7 @@ def inspect(
     id_column: str | None,
     **model_options: Any,
 ) -> None:
-    cache_compilations()
+    process.set_up()
     source = None if file == "-" else open_texts(file, Columns(article_column, None, id_column))
     check_output(output, [source], "a page of ntsumm inspect", page.is_first_line)
     document = next((found for found in _articles(source, split) if id_ in (None, found.id)), None)
@@ -127,7 +129,7 @@ def _articles(source: Source | None, split: str | None) -> Iterator[Document]:
 def evaluate(json: bool, **options: Any) -> None:
     from ntsumm.evaluation.scores import table
 
-    cache_compilations()
+    process.set_up()
     result = ntsumm.evaluate(**options)
     ran_a_model = options["baseline"] is None and options["predictions"] is None
     if ran_a_model and not _is_leader():

@@ -1,11 +1,42 @@
 """Settings of the whole process, which the command may change and a library call may not."""
 
+import ctypes
 import os
+import platform
 from pathlib import Path
 
+import loky
 
-def cache_compilations() -> None:
-    """Never in a run folder, since a compiled program is code. JAX reads these variables on import."""
+CACHE_BYTES = 2**30
+
+
+def set_up(cpu_devices: int = 2) -> None:
+    """Call before JAX is imported, since it reads these variables then. The user's own values stand.
+
+    One CPU device for each core runs a small model's scans faster than one device for all cores.
+    """
+    if "device_count" not in os.environ.get("XLA_FLAGS", ""):
+        os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(min(cpu_devices, loky.cpu_count())))
+    if cpu_devices > 1:
+        _keep_freed_memory()
+    # Only the first process would write to a cache. With it, that one skips what the others wait for.
+    if not os.environ.get("NTSUMM_COORDINATOR"):
+        _cache_compilations()
+
+
+def _cache_compilations() -> None:
+    """Never in a run folder, since a compiled program is code."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "ntsumm")
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
+
+
+def _keep_freed_memory() -> None:
+    """Have glibc reuse large blocks. It would hand XLA's scratch memory back to the system after each step,
+    and faulting the pages in again takes a quarter of a small model's time on a CPU. A large model gains
+    little, and would pay with half as much memory again.
+    """
+    if platform.libc_ver()[0] == "glibc" and "MALLOC_ARENA_MAX" not in os.environ:
+        trim_threshold, mmap_max, arena_max = -1, -4, -8  # From malloc.h.
+        for option, value in ((arena_max, 1), (mmap_max, 0), (trim_threshold, 2**31 - 1)):
+            ctypes.CDLL(None).mallopt(option, value)

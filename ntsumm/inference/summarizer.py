@@ -20,8 +20,8 @@ from ntsumm.inspection.record import end_token
 from ntsumm.inspection.trace import Trace
 from ntsumm.model.network import Params, bind, param_shapes
 from ntsumm.progress import say
-from ntsumm.runs.checkpoints import shaped_like
 from ntsumm.runs.folder import Run
+from ntsumm.runs.state import shaped_like
 from ntsumm.storage import Location
 from ntsumm.text.render import lay_out, render
 from ntsumm.text.sentences import with_stops
@@ -59,7 +59,7 @@ def load(
     """
     opened = Run.open(run)
     config = _for_inference(opened.config, settings or {})
-    parallel.set_up(config.train.cpu_devices)
+    parallel.join()
     params = shaped_like(param_shapes(config.model), opened.weights(checkpoint))
     return Summarizer(config, opened.vocabulary, parallel.replicate(params))
 

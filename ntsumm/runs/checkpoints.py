@@ -5,7 +5,6 @@ import shutil
 import zlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -16,36 +15,7 @@ from orbax.checkpoint import v1 as ocp
 
 from ntsumm.errors import UserError
 from ntsumm.progress import say
-
-
-@dataclass
-class Progress:
-    """All that a run remembers besides its weights and optimizer state."""
-
-    step: int = 0
-    best_step: int | None = None
-    best_score: float | None = None
-    before_rl_step: int | None = None
-    validations_since_best: int = 0
-    skipped_steps: int = 0
-    bad_streak: int = 0
-    # Sums since the last line of metrics, so that the line does not depend on where the run was stopped.
-    sums: dict[str, float] = field(default_factory=dict)
-
-
-def by_path(tree: Any) -> dict[str, Any]:
-    """A tree's arrays under names such as `decoder.lstm.recurrent`."""
-    leaves = jax.tree.leaves_with_path(tree)
-    return {jax.tree_util.keystr(path, simple=True, separator="."): leaf for path, leaf in leaves}
-
-
-def shaped_like(template: Any, arrays: dict[str, np.ndarray]) -> Any:
-    """The inverse of `by_path`, with a check of shapes, which Orbax does not make."""
-    wanted = by_path(template)
-    for name, leaf in wanted.items():
-        if name not in arrays or arrays[name].shape != leaf.shape:
-            raise UserError(f"the saved weights do not fit the run's settings, first at {name}")
-    return jax.tree.unflatten(jax.tree.structure(template), [arrays[name] for name in wanted])
+from ntsumm.runs.state import Progress, by_path
 
 
 def _checksum(arrays: dict[str, np.ndarray]) -> int:

@@ -17,8 +17,8 @@ from ntsumm.evaluation.rouge import HEADLINE
 from ntsumm.inference.summarizer import Summarizer
 from ntsumm.model.network import with_sharpness
 from ntsumm.progress import meter, say
-from ntsumm.runs.checkpoints import Progress
 from ntsumm.runs.folder import Run, checkpoints_of
+from ntsumm.runs.state import Progress
 from ntsumm.training import plan
 from ntsumm.training.feed import Feed
 from ntsumm.training.metrics import MetricsLog, means

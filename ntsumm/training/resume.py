@@ -22,8 +22,8 @@ from ntsumm.model.network import Params, initial_params, param_shapes, with_shar
 from ntsumm.progress import say
 from ntsumm.runs import remote
 from ntsumm.runs.bundled import is_shipped
-from ntsumm.runs.checkpoints import Progress, by_path, shaped_like
 from ntsumm.runs.folder import Run, checkpoints_of, is_run
+from ntsumm.runs.state import Progress, by_path, shaped_like
 from ntsumm.storage import Location
 from ntsumm.text.vocabulary import Vocabulary
 from ntsumm.training.fit import fit_to_data

@@ -59,7 +59,7 @@ def train(
         raise UserError("give a run folder")
     run = Path("runs", Path(str(preset)).stem) if run is None else run
     columns = Columns(article_column, summary_column, id_column)
-    parallel.set_up(config.train.cpu_devices)
+    parallel.join()
 
     with contextlib.ExitStack() as held:
         with parallel.leader_first():
