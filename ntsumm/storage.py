@@ -1,6 +1,7 @@
 """Files that are written whole or not at all, and manifests that carry a format version."""
 
 import contextlib
+import errno
 import glob
 import json
 import os
@@ -20,20 +21,37 @@ _DRAFT = "[0-9a-f]" * 8 + ".partial"
 
 
 @contextlib.contextmanager
-def staged(path: Path) -> Iterator[Path]:
+def naming_if_full(path: Path) -> Iterator[None]:
+    """A failed `write` names no file. Give its error the path that the user knows."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise OSError(error.errno, os.strerror(error.errno), str(path)) from error
+
+
+@contextlib.contextmanager
+def staged(path: Path, replace: bool = True) -> Iterator[Path]:
     """A place to write a file or folder, which becomes `path` only if the block ends well.
 
     Of two writers to one path, the later removes the earlier's draft, so their files never mix.
+    Unless `replace`, a file that is at `path` by then raises `FileExistsError`.
     """
     # An empty folder is filled and not replaced: it may be a link, a mount or someone's working directory.
     filling = path.is_dir()
     place, prefix = (path, ".") if filling else (path.parent, f".{path.name}.")
-    place.mkdir(parents=True, exist_ok=True)
+    with naming_if_full(path):
+        place.mkdir(parents=True, exist_ok=True)
     for abandoned in place.glob(glob.escape(prefix) + _DRAFT):
         _remove(abandoned)
     draft = place / f"{prefix}{uuid.uuid4().hex[:8]}.partial"
     try:
-        yield draft
+        with naming_if_full(path):
+            yield draft
+        if not replace:
+            draft.stat()  # A later writer may have removed it.
+            path.touch(exist_ok=False)
         if filling:
             # Manifests go last, since they say that a folder is whole.
             for part in sorted(draft.iterdir(), key=lambda part: part.match(MANIFESTS)):

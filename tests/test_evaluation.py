@@ -1,3 +1,4 @@
+import dataclasses
 import itertools
 import json
 import random
@@ -6,13 +7,15 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from rouge_score.rouge_scorer import RougeScorer
-from support import SHARED, needs_real_data, write_jsonl
+from support import SHARED, needs_real_data, read_jsonl, write_jsonl
 
 import ntsumm
 from ntsumm.data.readers import Document
+from ntsumm.evaluation.overlap import trained_on
 from ntsumm.evaluation.rouge import METRICS, rouge
 from ntsumm.evaluation.scores import style
 from ntsumm.evaluation.statistics import intervals, p_values
+from ntsumm.runs.folder import Run
 
 
 def test_scores_are_identical_to_rouge_scores_on_ascii():
@@ -68,6 +71,71 @@ def test_intervals_are_seeded_and_agree_with_the_normal_approximation():
     assert (found == intervals(scores, seed=1)).all() and (found != intervals(scores, seed=2)).all()
 
 
+@pytest.mark.parametrize(("count", "reach"), [(1, 97.5), (2, 84.19), (10, 30.85), (100, 3.62)])
+def test_scores_that_are_all_alike_get_clopper_and_pearsons_interval(count, reach):
+    found = intervals(np.tile([0.0, 100.0], (count, 1)), seed=0)
+    assert_allclose(found, [[0, reach], [100 - reach, 100]], atol=0.01)
+
+
+@pytest.mark.parametrize("count", [2, 5])
+def test_intervals_of_a_few_articles_cover_the_true_mean(count):
+    bounds = intervals(np.random.default_rng(0).normal(40, 12, (count, 400)), seed=0)
+    assert ((bounds[:, 0] < 40) & (bounds[:, 1] > 40)).mean() >= 0.95
+
+
+def test_long_summaries_score_as_in_rouge_score():
+    rng = random.Random(1)
+    text = lambda: "\n".join(" ".join(rng.choices("abcdefghij-", k=rng.randint(1, 30))) for _ in range(9))  # noqa: E731
+    scorer = RougeScorer(METRICS)
+    for summary, reference in ((text(), text()[: rng.randint(40, 200)] + "\na") for _ in range(30)):
+        assert rouge(summary, [reference]) == [s.fmeasure for s in scorer.score(reference, summary).values()]
+
+
+def test_several_references_are_combined_as_the_output_says(tmp_path, command):
+    (tmp_path / "a.csv").write_text("dialogue,one,two,three\nCats nap.,Cats nap.,Cats purr.,Owls hoot.\n")
+    arguments = (
+        "evaluate",
+        "--data",
+        tmp_path / "a.csv",
+        "--baseline",
+        "lead1",
+        "--summary-column",
+        "one,two",
+    )
+    for options, score, note in [
+        ((), 100, "up to 2 references. Each score is against the best"),
+        (("--references", "mean"), 75, "the mean"),
+        (("--references", "mean", "--summary-column", "three"), 50, "up to 3"),
+    ]:
+        result = json.loads(command(*arguments, *options, "--json")[1])
+        assert (
+            result["rouge1"] == result["lead"]["rouge1"] == score and note in command(*arguments, *options)[1]
+        )
+    assert (result["references"], result["most_references"]) == ("mean", 3)
+
+
+def test_articles_that_a_run_was_trained_on_are_left_out(trained, copy_data, tmp_path):
+    old, new = read_jsonl(copy_data / "train.jsonl")[:5], read_jsonl(copy_data / "test.jsonl")
+    old[0]["article"] = old[0]["article"].upper().replace(" ", "  ")
+    mixed = write_jsonl(tmp_path / "mixed.jsonl", old + new)
+    result = ntsumm.evaluate(mixed, trained)
+    assert (result["count"], result["trained_on"]) == (16, 5)
+    assert result["rouge1"] == ntsumm.evaluate(copy_data, trained)["rouge1"]
+    with pytest.raises(ntsumm.UserError, match="trained on all 5"):
+        ntsumm.evaluate(write_jsonl(tmp_path / "old.jsonl", old), trained)
+
+    articles = [row["article"] for row in old + new]
+    for name, source, places in (("same", copy_data, set(range(5))), ("other", mixed, set())):
+        ntsumm.prepare(source, tmp_path / name)
+        run = dataclasses.replace(
+            Run.open(trained), folder=tmp_path / f"{name}-run", corpus=str(tmp_path / name)
+        )
+        run.write()
+        assert trained_on(run.folder, articles) == places
+    dataclasses.replace(run, init_from=str(trained)).write()
+    assert trained_on(run.folder, articles) == set(range(5))
+
+
 def test_the_paired_test_agrees_with_enumeration():
     differences = np.random.default_rng(0).normal([0, 0.6, 3, 0], [1, 1, 1, 0], (10, 4))
     swaps = np.array(list(itertools.product((1, -1), repeat=10))) @ differences
@@ -110,7 +178,7 @@ def test_predictions_are_matched_by_id_and_compared_with_a_baseline(tmp_path, da
     assert (result["lead"]["system"], result["lead"]["rouge1"]) == ("lead1", 50)
     assert (result["against"]["rouge1"], result["against"]["difference"]["rouge1"]) == (25, 75)
     table = command(*arguments)[1]
-    assert "100.00 [100.00, 100.00]" in table and "+75.00" in table and "lead1" in table
+    assert "100.00 [15.81, 100.00]" in table and "+75.00" in table and "lead1" in table
 
 
 def test_blank_lines_after_the_predictions_are_passed_over(tmp_path, data):

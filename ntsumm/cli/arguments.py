@@ -48,7 +48,9 @@ def make_parser() -> argparse.ArgumentParser:
     summarize.add_argument(
         "files", nargs="*", metavar="FILE", help="a text file, a corpus or a folder (default: standard input)"
     )
-    summarize.add_argument("--output", metavar="FILE.jsonl", help="write lines with id and summary here")
+    summarize.add_argument(
+        "--output", metavar="FILE", help="write a .jsonl, .json, .csv, .tsv, .parquet or .txt file"
+    )
 
     inspect.add_argument("file", metavar="FILE", help="a text file, a corpus, or - for standard input")
     inspect.add_argument("--output", metavar="PAGE.html", required=True, help="write the page here")
@@ -62,12 +64,24 @@ def make_parser() -> argparse.ArgumentParser:
 
     for command in (summarize, inspect):
         command.add_argument("--split", help="only this split of a corpus")
+        command.add_argument("--overwrite", action="store_true", help="let the output replace a file")
+        command.add_argument(
+            "--format",
+            dest="form",
+            metavar="NAME",
+            help="txt, jsonl, csv, …: the form of standard input, or of files whatever their extension",
+        )
 
     evaluate.add_argument("--data", metavar="PATH", required=True, help=DATA_HELP)
     evaluate.add_argument("--baseline", metavar="lead3", help="the first sentences: lead1, lead2, lead3, …")
-    evaluate.add_argument("--predictions", metavar="FILE", help="JSONL with id and summary")
+    evaluate.add_argument(
+        "--predictions", metavar="FILE", help="a table with id and summary, or a summary a line"
+    )
     evaluate.add_argument("--against", metavar="SYSTEM", help="a run, baseline or file, for a paired test")
     evaluate.add_argument("--split", help="default: test, or validation if there is none")
+    evaluate.add_argument(
+        "--references", default="best", metavar="HOW", help="score several by the best (default) or the mean"
+    )
     evaluate.add_argument("--seed", type=int, default=0, help="of the bootstrap and the paired test")
 
     prepare.add_argument("--data", metavar="PATH", required=True, help=DATA_HELP)
@@ -93,6 +107,16 @@ def make_parser() -> argparse.ArgumentParser:
     for command in (evaluate, prepare):
         command.add_argument("--json", action="store_true", help="print one JSON object")
     for command in (train, summarize, inspect, evaluate, prepare):
-        for column in ("article", "id") if command in (summarize, inspect) else ("article", "summary", "id"):
+        command.add_argument(
+            "--encoding", metavar="NAME", help="of the text, such as cp1252 (default: detect)"
+        )
+        for column in ("article", "id"):
             command.add_argument(f"--{column}-column", metavar="NAME", help="if it has no usual name")
+    for command in (train, evaluate, prepare):
+        command.add_argument(
+            "--summary-column",
+            action="append",
+            metavar="NAME",
+            help="if it has no usual name; give a,b,c for several references",
+        )
     return parser

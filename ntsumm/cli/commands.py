@@ -2,17 +2,18 @@
 
 import collections
 import itertools
-import sys
-from collections.abc import Iterator
+import operator
+from collections.abc import Iterable, Iterator
 from json import dumps
 from pathlib import Path
 from typing import Any
 
 import ntsumm
 from ntsumm.cli import process
-from ntsumm.cli.output import check_output, is_summary, open_output
+from ntsumm.cli.output import check_output, open_output, summary_writer
 from ntsumm.data.corpus import Corpus
-from ntsumm.data.readers import Columns, Document, Source, holds_one_document, read_text
+from ntsumm.data.readers import Columns, Document, Source, open_source, open_stdin
+from ntsumm.data.readers.source import chained
 from ntsumm.data.report import describe
 from ntsumm.errors import UserError
 from ntsumm.inspection import page
@@ -36,7 +37,7 @@ def train(**options: Any) -> None:
     from ntsumm.training.presets import load_config
 
     process.set_up(load_config(options["preset"], options["settings"]).train.cpu_devices)
-    outcome = ntsumm.train(**options)
+    outcome = ntsumm.train(**{name: value for name, value in options.items() if value is not None})
     if outcome.finished:
         from ntsumm.evaluation.scores import report, table
         from ntsumm.training.validation import validation_documents
@@ -63,50 +64,65 @@ def train(**options: Any) -> None:
 def summarize(
     files: list[str],
     output: str | None,
+    overwrite: bool,
     split: str | None,
+    form: str | None,
     article_column: str | None,
     id_column: str | None,
+    encoding: str | None,
     **model_options: Any,
 ) -> None:
-    """One article with no `output` gives plain text; anything else gives JSONL."""
+    """One article with no `output` is printed as plain text, and several as JSONL."""
     process.set_up()
-    columns = Columns(article_column, None, id_column)
-    sources = [None if name == "-" else open_texts(name, columns) for name in files or ["-"]]
+    if files.count("-") > 1:
+        raise UserError("standard input (-) can be read only once")
+    columns = Columns(article_column, None, id_column, encoding)
+    sources = [_open(name, columns, form) for name in files or ["-"]]
+    write = summary_writer(output)
     if output is not None:
-        check_output(output, sources, "summaries", is_summary)
+        check_output(output, sources, overwrite)
+    documents = _articles(sources, split)
+    first = next(documents)  # Most mistakes in the input show here, before the wait for the model.
     model = ntsumm.load(**model_options)
-    documents = itertools.chain.from_iterable(_articles(source, split) for source in sources)
-    to_read, to_label = itertools.tee(documents)
+    to_read, to_label = itertools.tee(itertools.chain([first], documents))
     summaries = counted(model.stream(document.article for document in to_read), "summarizing")
+    rows = ((document.id, summary) for summary, document in zip(summaries, to_label, strict=True))
     if not _is_leader():
-        collections.deque(zip(summaries, to_label, strict=True), maxlen=0)
-        return
-    if output is None and len(sources) == 1 and (sources[0] is None or holds_one_document(Path(files[0]))):
+        collections.deque(rows, maxlen=0)
+    elif output is None and len(sources) == 1 and _lone_id(sources[0]) is not None:
         print(*summaries)
-        return
-    with open_output(output) as file:
-        for summary, document in zip(summaries, to_label, strict=True):
-            print(dumps({"id": document.id, "summary": summary}, ensure_ascii=False), file=file)
+    else:
+        with open_output(output, overwrite) as file:
+            write(rows, file)
 
 
 def inspect(
     file: str,
     output: str,
+    overwrite: bool,
     runs: list[str | None] | None,
     summary: str | None,
     id_: str | None,
     split: str | None,
+    form: str | None,
     article_column: str | None,
     id_column: str | None,
+    encoding: str | None,
     **model_options: Any,
 ) -> None:
     process.set_up()
-    source = None if file == "-" else open_texts(file, Columns(article_column, None, id_column))
-    check_output(output, [source], "a page of ntsumm inspect", page.is_first_line)
-    document = next((found for found in _articles(source, split) if id_ in (None, found.id)), None)
+    sources = [_open(file, Columns(article_column, None, id_column, encoding), form)]
+    given = None
+    if summary is not None:
+        sources.append(open_source(remote.fetch(summary), Columns(encoding=encoding), "txt"))
+        if _lone_id(sources[1]) is None:
+            raise UserError(f"{summary} is a folder; give --summary a text file")
+        given = next(sources[1].read(summaries=False)).article
+    check_output(output, sources, overwrite, page.is_first_line)
+    documents = sources[0].read(split, summaries=False)
+    document = next((found for found in documents if id_ in (None, found.id)), None)
     if document is None:
         raise UserError(f"{file} has no article with the id {id_!r}")
-    given = None if summary is None else read_text(Path(remote.fetch(summary)).read_bytes(), summary).article
     traces = {}
     for run in runs or [None]:
         model, name = ntsumm.load(run, **model_options), run or SHIPPED
@@ -114,16 +130,32 @@ def inspect(
         if given is not None:
             traces[f"{name}, given {summary}"] = model.trace(document.article, given)
     if _is_leader():
-        with open_output(output) as opened:
-            opened.write(page.document(traces))
+        check_output(output, sources, overwrite, page.is_first_line)  # A file may have appeared since.
+        with open_output(output, overwrite=True) as opened:
+            opened.write(page.document(traces).encode(errors="replace"))
         say(f"wrote {output}; open it in a browser")
 
 
-def _articles(source: Source | None, split: str | None) -> Iterator[Document]:
-    """Those of standard input, if there is no source."""
-    if source is None:
-        return iter([read_text(sys.stdin.buffer.read(), "stdin")])
-    return source.read(split if source.splits else None, summaries=False)
+def _open(name: str, columns: Columns, form: str | None) -> Source:
+    return open_stdin(columns, form) if name == "-" else open_texts(name, columns, form)
+
+
+def _lone_id(source: Source) -> str | None:
+    """Of a source that is one document, and no folder."""
+    parts = source.parts.get(None, [])
+    return parts[0].document_id if len(parts) == 1 and parts[0].files == (Path(source.name),) else None
+
+
+def _articles(sources: list[Source], split: str | None) -> Iterator[Document]:
+    """With distinct ids. Documents whose files have the same name go by their paths."""
+    names = collections.Counter(map(_lone_id, sources))
+    groups: list[tuple[str, Iterable[Document]]] = []
+    for source in sources:
+        documents = source.read(split, summaries=False)
+        if (name := _lone_id(source)) is not None and names[name] > 1:
+            documents = map(operator.methodcaller("_replace", id=source.name), documents)
+        groups.append((source.name, documents))
+    return chained(groups)
 
 
 def evaluate(json: bool, **options: Any) -> None:

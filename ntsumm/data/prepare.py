@@ -1,7 +1,9 @@
 """Turn any source into a prepared corpus, streaming."""
 
+import contextlib
 import hashlib
 import heapq
+import io
 import json
 from array import array
 from collections import Counter
@@ -11,39 +13,63 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from ntsumm.data.corpus import FORMAT, MANIFEST, TOKEN_TYPE, Corpus, is_prepared
+from ntsumm.data.corpus import (
+    FILES,
+    FORMAT,
+    MANIFEST,
+    TOKEN_TYPE,
+    Corpus,
+    DamagedCorpus,
+    checksum,
+    digest_of,
+    is_prepared,
+    manifest_of,
+    training_digest,
+)
 from ntsumm.data.lexicon import Lexicon, WordCounts
 from ntsumm.data.readers import Columns, Document, Source
 from ntsumm.data.report import listed
 from ntsumm.data.workers import tokenized
 from ntsumm.errors import UserError
-from ntsumm.progress import counted
+from ntsumm.progress import counted, say
 from ntsumm.storage import require_vacant, staged, write_json
 
 CARVED_SHARE = 0.05
 MOST_CARVED = 1000
+# Ends the digest of data with a split column.
+# The first release ignored that column, so its digests lack this.
+BY_SPLIT_COLUMN = " by split column"
 
 
 def source_digest(source: Source, columns: Columns) -> str:
     """Changes with the data's contents and with which file is in which split, but not with their folder."""
-    files = source.files()
-    contents = _digest(files, [columns, source.splits, None if files else source.name])
-    return f"{contents} {[len(source.files(split)) for split in source.splits]}"
-
-
-def _digest(files: list[Path], notes: Any = None) -> str:
-    digest = hashlib.sha256(json.dumps(notes).encode())
-    for path in files:
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
+    files, splits = source.files(), [split for split in source.parts if split]
+    options = columns if columns.encoding else columns[:3]
+    contents = digest_of(files, [options, splits, None if files else source.name])
+    sizes = [len(source.files(split)) for split in splits]
+    return f"{contents} {sizes}" + BY_SPLIT_COLUMN * bool(source.labelled)
 
 
 def prepared_from(folder: Path, digest: str) -> Corpus | None:
-    """The corpus in a folder, if it was prepared from the data with this `source_digest`."""
-    corpus = Corpus(folder) if is_prepared(folder) else None
-    # A manifest may hold the first part of the digest alone.
-    return corpus if corpus and digest.startswith(corpus.manifest["source_digest"]) else None
+    """The corpus in a folder, if it was prepared from the data with this `source_digest`.
+
+    A damaged one is removed, to be written again, unless its manifest shows that it is of other data.
+    """
+    try:
+        # A manifest may hold the first part of the digest alone.
+        ours = is_prepared(folder) and digest.startswith(manifest_of(folder)["source_digest"])
+        return Corpus(folder) if ours else None
+    except DamagedCorpus as damage:
+        parts = [folder / name for name in (*FILES, "text", MANIFEST)]
+        if stranger := next((path for path in folder.rglob("*") if path not in parts), None):
+            raise UserError(f"{damage}, in a new folder or after moving out {stranger}") from damage
+        say(f"{str(damage).rpartition(';')[0]}; preparing the corpus again")
+        for path in filter(Path.exists, parts):
+            path.rmdir() if path.is_dir() else path.unlink()
+        if folder.resolve() != Path.cwd():
+            with contextlib.suppress(OSError):  # A link or a mount stays.
+                folder.rmdir()
+        return None
 
 
 def write_corpus(source: Source, digest: str, out: Path) -> Corpus:
@@ -56,10 +82,9 @@ def write_corpus(source: Source, digest: str, out: Path) -> Corpus:
         with (folder / "tokens.bin").open("w+b") as tokens:
             writer = _Writer(source, folder, tokens)
             manifest = writer.write()
-        content = _digest([folder / name for name in ("tokens.bin", "offsets.npy", "train.npy")])
-        write_json(
-            folder / MANIFEST, {"format": FORMAT, "source_digest": digest, "digest": content, **manifest}
-        )
+        digests = {"source_digest": digest, "digest": training_digest(folder)}
+        checksums = {name: checksum(folder / name) for name in FILES if (folder / name).exists()}
+        write_json(folder / MANIFEST, {"format": FORMAT, **digests, **manifest, "checksums": checksums})
     return Corpus(out)
 
 
@@ -182,5 +207,7 @@ class _Writer:
             "ranking": counts.ranking(),
         }
         for name, values in arrays.items():
-            np.save(self.folder / f"{name}.npy", values)
+            # By way of memory, since NumPy's own error for a full disk does not say so.
+            np.save(stored_array := io.BytesIO(), values)
+            (self.folder / f"{name}.npy").write_bytes(stored_array.getvalue())
         write_json(self.folder / "words.json", counts.spellings())

@@ -1,7 +1,8 @@
 """`evaluate`: get summaries from a run, a baseline or a file, and have them scored."""
 
+import contextlib
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +10,12 @@ from ntsumm.data.readers import Columns, Document, read_predictions
 from ntsumm.data.readers.names import split_called
 from ntsumm.errors import UserError
 from ntsumm.evaluation.baselines import lead
+from ntsumm.evaluation.rouge import COMBINATIONS
 from ntsumm.evaluation.scores import report
 from ntsumm.progress import counted, say
 from ntsumm.runs import remote
 from ntsumm.runs.bundled import SHIPPED, is_shipped
-from ntsumm.runs.corpora import open_texts
+from ntsumm.runs.corpora import comma_separated, open_texts
 from ntsumm.storage import Location
 
 _LEAD = re.compile(r"lead-?([1-9]\d?)", re.IGNORECASE)
@@ -30,54 +32,77 @@ def evaluate(
     checkpoint: str = "best",
     settings: Mapping[str, Any] | None = None,
     seed: int = 0,
+    references: str = "best",
     article_column: str | None = None,
-    summary_column: str | None = None,
+    summary_column: str | Sequence[str] | None = None,
     id_column: str | None = None,
+    encoding: str | None = None,
 ) -> dict[str, Any]:
     """Score one of `run`, `baseline` ("lead3") and `predictions` on a split of `data`, by default test.
 
     With none of them, that is the shipped model. `against` is a second system of any of the three kinds, for
-    a paired test. `checkpoint` and `settings` are as in `load`. The result has `rouge1`, `rouge2`, `rougeL`,
-    `rougeLsum` (F1 × 100), `count` and more.
+    a paired test. `checkpoint` and `settings` are as in `load`. Of several `references`, a score is that
+    against the "best" or the "mean". Articles that a run is known to have been trained on are left out.
+    The result has `rouge1`, `rouge2`, `rougeL`, `rougeLsum` (F1 × 100), `count` and more.
     """
     if sum(system is not None for system in (run, baseline, predictions)) > 1:
         raise UserError("give one system to score: --run, --baseline or --predictions")
     if seed < 0:
         raise UserError(f"the seed must be at least 0, not {seed}")
-    source = open_texts(data, Columns(article_column, summary_column, id_column))
-    if not source.splits:
-        split = None
-    elif split is None:
-        split = "validation" if source.splits[-1] == "validation" else "test"
+    if references not in COMBINATIONS:
+        raise UserError(f"references are combined by {' or '.join(COMBINATIONS)}, not {references!r}")
+    source = open_texts(data, Columns(article_column, comma_separated(summary_column), id_column, encoding))
+    if split is None and source.splits:
+        split = source.splits[-1]
     documents, split = list(source.read(split)), split and split_called(split)
-    scored = [i for i, document in enumerate(documents) if document.references]
-    if not scored:
+    referenced = [i for i, document in enumerate(documents) if document.references]
+    if not referenced:
         raise UserError(f"{source.name} has no article with a reference summary")
-    if len(scored) < len(documents):
-        say(f"{len(documents) - len(scored):,} articles have no reference, and are not scored")
+    if len(referenced) < len(documents):
+        say(f"{len(documents) - len(referenced):,} articles have no reference, and are not scored")
+
+    given = {"run": run, "baseline": baseline, "file": predictions}
+    systems = [next((pair for pair in given.items() if pair[1] is not None), ("run", None))]
+    if against is not None:
+        systems.append((_kind_of(against), against))
+    scored = referenced
+    for name in (name for kind, name in systems if kind == "run" and name is not None):
+        scored = _new_to(name, documents, scored, source.name)
+    kept = [documents[i] for i in scored]
 
     def system(kind: str, name: Location | None) -> tuple[str, list[str]]:
-        if kind == "run":
-            summaries = _from_run(name, documents, checkpoint, settings)
-        else:
-            summaries = (_from_baseline if kind == "baseline" else _from_file)(str(name), documents)
-        return str(name or SHIPPED), [summaries[i] for i in scored]
+        if kind == "file":
+            summaries = _from_file(str(name), documents, split, encoding)
+            return str(name), [summaries[i] for i in scored]
+        if kind == "baseline":
+            return str(name), _from_baseline(str(name), kept)
+        return str(name or SHIPPED), _from_run(name, kept, checkpoint, settings)
 
-    other = None
-    if against is not None:
-        against = remote.fetch(against, leave=("corpus/",))
-        other = system(_kind_of(against), against)
-    given = {"run": run, "baseline": baseline, "file": predictions}
-    kind = next((kind for kind, name in given.items() if name is not None), "run")
-    ours = system(kind, given[kind])
-    result = report([documents[i] for i in scored], ours, other, seed)
-    return result | {"split": split, "without_reference": len(documents) - len(scored)}
+    other = system(*systems[1]) if against is not None else None
+    return report(kept, system(*systems[0]), other, seed, references) | {
+        "split": split,
+        "without_reference": len(documents) - len(referenced),
+        "trained_on": len(referenced) - len(scored),
+    }
+
+
+def _new_to(run: Location, documents: list[Document], chosen: list[int], data: str) -> list[int]:
+    """Those of the `chosen` documents that the run was not trained on."""
+    from ntsumm.evaluation.overlap import trained_on  # Only a run needs JAX.
+
+    seen = trained_on(run, [documents[i].article for i in chosen])
+    if len(seen) == len(chosen):
+        raise UserError(f"{run} was trained on all {len(seen):,} of these articles of {data}; give others")
+    if seen:
+        say(f"{len(seen):,} articles are left out, since {run} was trained on them")
+    return [i for place, i in enumerate(chosen) if place not in seen]
 
 
 def _kind_of(system: Location) -> str:
     if _LEAD.fullmatch(str(system)):
         return "baseline"
-    return "run" if is_shipped(system) or Path(system).is_dir() else "file"
+    is_run = is_shipped(system) or Path(remote.fetch(system, leave=("corpus/", "checkpoints/"))).is_dir()
+    return "run" if is_run else "file"
 
 
 def _from_run(
@@ -95,13 +120,24 @@ def _from_baseline(name: str, documents: list[Document]) -> list[str]:
     return [lead(document.article, int(match[1])) for document in documents]
 
 
-def _from_file(path: str, documents: list[Document]) -> list[str]:
+def _read_predictions(path: Location, encoding: str | None) -> list[tuple[str | None, str]]:
+    """`summarize` writes UTF-8, whatever the encoding of its data."""
+    if encoding:
+        with contextlib.suppress(UserError):
+            return list(read_predictions(path, "utf-8"))
+    return list(read_predictions(path, encoding))
+
+
+def _from_file(path: str, documents: list[Document], split: str | None, encoding: str | None) -> list[str]:
     """Predictions go with articles by id, or in order if they have none."""
-    predictions = list(read_predictions(remote.fetch(path)))
+    predictions = _read_predictions(remote.fetch(path), encoding)
     while len(predictions) > len(documents) and predictions[-1] == (None, ""):  # Blank lines at the end.
         predictions.pop()
     ids = [id_ for id_, _ in predictions]
-    if ids == [document.id for document in documents] or not any(ids):
+    # The reader numbers the repeats of an id, which another program's predictions will not have done.
+    known = {document.id for document in documents}
+    written = [base if (base := re.sub(r"#\d+$", "", d.id)) in known else d.id for d in documents]
+    if ids == written or not any(ids):
         if len(predictions) != len(documents):
             raise UserError(f"{path} has {len(predictions):,} summaries for {len(documents):,} articles")
         return [summary for _, summary in predictions]
@@ -109,8 +145,10 @@ def _from_file(path: str, documents: list[Document]) -> list[str]:
     for id_, summary in predictions:
         if by_id.setdefault(id_, summary) != summary:
             raise UserError(f"{path} has two different summaries for the id {id_!r}")
-    if missing := [document.id for document in documents if document.id not in by_id]:
+    # Summaries of a whole folder have the split before an id that an earlier split has too.
+    choices = [(f"{split}/{d.id}", d.id, id_) for d, id_ in zip(documents, written, strict=True)]
+    if missing := [names[1] for names in choices if by_id.keys().isdisjoint(names)]:
         raise UserError(
             f"{path} has no summary for {len(missing):,} articles, the first with id {missing[0]!r}"
         )
-    return [by_id[document.id] for document in documents]
+    return [next(by_id[name] for name in names if name in by_id) for names in choices]

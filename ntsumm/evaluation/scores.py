@@ -3,7 +3,7 @@
 Shapes: N articles, M metrics.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,19 @@ from ntsumm.evaluation.baselines import lead_baseline
 from ntsumm.evaluation.rouge import METRICS, rouge, words
 from ntsumm.evaluation.statistics import intervals, p_values
 
+_COMBINED = {
+    "best": "Each score is against the best of them; evaluate --references mean averages them.",
+    "mean": "Each score is the mean over them.",
+}
 
-def rouge_scores(summaries: Sequence[str], documents: Sequence[Document]) -> np.ndarray:
-    """NxM: each summary's F1 × 100 against its document's best reference."""
-    return 100 * np.array([rouge(s, d.references) for s, d in zip(summaries, documents, strict=True)])
+
+def rouge_scores(
+    summaries: Sequence[str], documents: Sequence[Document], combine: str = "best"
+) -> np.ndarray:
+    """NxM: each summary's F1 × 100 against its document's "best" reference, or the "mean" over them."""
+    return 100 * np.array(
+        [rouge(s, d.references, combine) for s, d in zip(summaries, documents, strict=True)]
+    )
 
 
 def by_metric(values_M: np.ndarray) -> dict[str, Any]:
@@ -24,12 +33,12 @@ def by_metric(values_M: np.ndarray) -> dict[str, Any]:
     return dict(zip(METRICS, values_M.tolist(), strict=True))
 
 
-def _ngrams(text: list[str], n: int) -> list[tuple[str, ...]]:
-    return list(zip(*(text[i:] for i in range(n)), strict=False))
+def _ngrams(text: list[str], n: int) -> Iterator[tuple[str, ...]]:
+    return zip(*(text[i:] for i in range(n)), strict=False)
 
 
 def repeated_trigrams(text: list[str]) -> int:
-    trigrams = _ngrams(text, 3)
+    trigrams = list(_ngrams(text, 3))
     return len(trigrams) - len(set(trigrams))
 
 
@@ -41,10 +50,11 @@ def style(summaries: Sequence[str], documents: Sequence[Document]) -> dict[str, 
     """Mean length in words; percent of trigrams that repeat, and of n-grams that the article lacks."""
     total, novel, repeated = np.zeros(3), np.zeros(3), 0
     for summary, document in zip(summaries, documents, strict=True):
-        written, article = words(summary), f" {' '.join(words(document.article))} "
-        for i, ngrams in enumerate(_ngrams(written, n) for n in (1, 2, 3)):
+        written, article = words(summary), words(document.article)
+        for i, ngrams in enumerate(list(_ngrams(written, n)) for n in (1, 2, 3)):
+            lacking = set(ngrams).difference(_ngrams(article, i + 1))
             total[i] += len(ngrams)
-            novel[i] += sum(f" {' '.join(ngram)} " not in article for ngram in ngrams)
+            novel[i] += sum(ngram in lacking for ngram in ngrams)
         repeated += repeated_trigrams(written)
     percent = 100 / np.maximum(total, 1)
     return {
@@ -59,11 +69,12 @@ def report(
     system: tuple[str, Sequence[str]],
     other: tuple[str, Sequence[str]] | None = None,
     seed: int = 0,
+    combine: str = "best",
 ) -> dict[str, Any]:
     """Everything about a system (its name and summaries), beside the lead baseline and maybe another."""
 
     def measure(name: str, summaries: Sequence[str]) -> tuple[np.ndarray, dict[str, Any]]:
-        scores_NxM = rouge_scores(summaries, documents)
+        scores_NxM = rouge_scores(summaries, documents, combine)
         return scores_NxM, {
             "system": name,
             **by_metric(scores_NxM.mean(0)),
@@ -74,13 +85,14 @@ def report(
     ours_NxM, result = measure(*system)
     result |= {"count": len(documents), **style(system[1], documents)}
     result["reference_words"] = _mean_words([document.references[0] for document in documents])
+    result |= {"references": combine, "most_references": max(len(d.references) for d in documents)}
     result["lead"] = measure(*lead_baseline(documents))[1]
     if other is not None:
         theirs_NxM, result["against"] = measure(*other)
         differences_NxM = ours_NxM - theirs_NxM
         result["against"] |= {
             "difference": by_metric(differences_NxM.mean(0)),
-            "difference_intervals": by_metric(intervals(differences_NxM, seed)),
+            "difference_intervals": by_metric(intervals(differences_NxM, seed, (-100, 100))),
             "p_values": by_metric(p_values(differences_NxM, seed)),
         }
     return result
@@ -102,9 +114,13 @@ def table(result: dict[str, Any]) -> str:
         rows.append(["p (paired)", *(f"{other['p_values'][metric]:.4f}" for metric in METRICS), ""])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    return "\n".join(lines) + (
-        "\n\n{count:,} articles; F1 × 100 with 95% bootstrap intervals; "
-        "references have {reference_words:.1f} words."
-        "\nRepeated trigrams: {repeated_trigrams:.1f}%. Not in the article: {novel_1grams:.1f}% of words, "
-        "{novel_2grams:.1f}% of bigrams, {novel_3grams:.1f}% of trigrams."
-    ).format(**result)
+    notes = [
+        "{count:,} articles; F1 × 100 with 95% intervals; references have {reference_words:.1f} words.",
+        "Repeated trigrams: {repeated_trigrams:.1f}%. Not in the article: {novel_1grams:.1f}% of words, "
+        "{novel_2grams:.1f}% of bigrams, {novel_3grams:.1f}% of trigrams.",
+    ]
+    if result["most_references"] > 1:
+        notes.append("Articles have up to {most_references} references. " + _COMBINED[result["references"]])
+    if result.get("trained_on"):
+        notes.append("Left out: {trained_on:,} articles that the run was trained on.")
+    return "\n".join([*lines, "", *(note.format(**result) for note in notes)])

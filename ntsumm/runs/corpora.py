@@ -1,10 +1,11 @@
 """Corpora at any location. `ntsumm.data` itself knows only local paths."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from ntsumm.config import Config
 from ntsumm.data.corpus import MANIFEST, Corpus, is_prepared
-from ntsumm.data.prepare import prepared_from, source_digest, write_corpus
+from ntsumm.data.prepare import BY_SPLIT_COLUMN, prepared_from, source_digest, write_corpus
 from ntsumm.data.readers.columns import Columns
 from ntsumm.data.readers.locate import open_source
 from ntsumm.data.readers.source import Source
@@ -14,10 +15,14 @@ from ntsumm.runs import remote
 from ntsumm.storage import Location
 
 
-def open_texts(data: Location, columns: Columns) -> Source:
+def comma_separated(columns: str | Sequence[str] | None) -> str | None:
+    return columns if isinstance(columns, str | None) else ",".join(columns)
+
+
+def open_texts(data: Location, columns: Columns, form: str | None = None) -> Source:
     """Any data as text. Of a prepared corpus, that is its validation and test splits."""
     data = remote.fetch(data)
-    return Corpus(data).texts if is_prepared(data) else open_source(data, columns)
+    return Corpus(data).texts if is_prepared(data) else open_source(data, columns, form)
 
 
 def prepare(
@@ -25,17 +30,25 @@ def prepare(
     out: Location,
     *,
     article_column: str | None = None,
-    summary_column: str | None = None,
+    summary_column: str | Sequence[str] | None = None,
     id_column: str | None = None,
+    encoding: str | None = None,
 ) -> dict[str, Any]:
     """Write `data` to the folder `out` as a prepared corpus, and give its report at the default settings."""
     data = remote.fetch(data)
     if is_prepared(data):
         raise UserError(f"{data} is already a prepared corpus")
-    columns = Columns(article_column, summary_column, id_column)
+    columns = Columns(article_column, comma_separated(summary_column), id_column, encoding)
     source = open_source(data, columns)
     digest = source_digest(source, columns)
     with remote.writable(out, MANIFEST) as (folder, publish):
+        if is_prepared(folder) and any(
+            path.resolve().is_relative_to(folder.resolve()) for path in source.files()
+        ):
+            raise UserError(f"{out} holds the data itself; give a new or empty folder")
         corpus = prepared_from(folder, digest) or write_corpus(source, digest, folder)
+        # Runs may depend on such a corpus, so it is not replaced.
+        if source.labelled and not corpus.manifest["source_digest"].endswith(BY_SPLIT_COLUMN):
+            raise UserError(f"{out} was prepared without regard to the split column; give a new folder")
         publish()
     return report_on(corpus, Config(), corpus.vocabulary(Config()))

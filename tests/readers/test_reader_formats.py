@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 import pytest
 from tensorflow_datasets.proto import tf_example_pb2
 
-from ntsumm.data.readers import Columns, Document, open_source, read_predictions, read_text
+from ntsumm.data.readers import Columns, Document, open_source, read_predictions
 from ntsumm.errors import UserError
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -103,6 +103,9 @@ SAME_PAIRS = {
     "windows.jsonl": json_lines().encode("cp1252"),
     "lines.json": json_lines(),
     "array.json": json.dumps(RECORDS, indent=2),
+    "pretty.jsonl": "\n".join(json.dumps(record, indent=2) for record in RECORDS),
+    "wrapped-pretty.json": json.dumps({"data": RECORDS}, indent=2),
+    "utf16-unmarked.csv": table().encode("utf-16-le"),
     "wrapped.json": json.dumps({"version": 1, "data": RECORDS}),
     "keyed.json": json.dumps(dict(enumerate(RECORDS))),
     "pandas.json": json.dumps({key: {i: row[key] for i, row in enumerate(RECORDS)} for key in RECORDS[0]}),
@@ -139,8 +142,8 @@ def test_story(save):
 def test_one_article(save):
     assert read(save("note.txt.gz", gzip.compress(b" Hi.\r\n")), summaries=False) == [("note", "Hi.", ())]
     text = "“Naïve” – that is what the café’s owner called the £5 fee."
-    assert read_text(f"{text}\r\n".encode("cp1252"), "stdin") == ("stdin", text, ())
-    assert read_text(b"", "stdin").article == ""
+    assert read(save("a.txt", f"{text}\r\n".encode("cp1252")), summaries=False) == [("a", text, ())]
+    assert read(save("b.txt", ""), summaries=False) == [("b", "", ())]
 
 
 def test_tsv_that_quotes_nothing(save):
@@ -189,10 +192,36 @@ def test_accents_after_a_megabyte_field(save, name, encoding):
     assert [(document.article, *document.references) for document in documents] == rows
 
 
-@pytest.mark.parametrize("padding", range(3))
-def test_characters_split_between_blocks(padding):
-    text = "x" * padding + "市长说桥不开。" * 20_000
-    assert read_text(text.encode(), "stdin").article == text
+@pytest.mark.parametrize("indent", [None, 1])
+def test_arrays_as_python_writes_them(save, indent):
+    texts = ["Half \ud83d", "\ude00 😀 \\ud83d", 'Says "a": NaN, or }']
+    records = [
+        {"id": i + 7.0, "text": text, "summary": float("nan"), "n": 10**30} for i, text in enumerate(texts)
+    ]
+    documents = read(save("a.json", json.dumps(records * 3000, indent=indent)))
+    expected = ["Half \ufffd", "\ufffd 😀 \\ud83d", texts[2]]
+    assert [document[1:] for document in documents] == [(text, ()) for text in expected] * 3000
+    assert documents[0].id == "7"
+
+
+def test_reading_leaves_the_limit_of_csv_alone(save):
+    assert len(read(save("a.csv", table(rows=[("word " * 50_000, "Long")])))) == 1
+    assert csv.field_size_limit() == 131_072
+
+
+@pytest.mark.parametrize(
+    ("header", "option", "references"),
+    [
+        ("summary1,summary2,summary3", None, ("A", "C")),
+        ("Reference_1,reference_2,topic1", None, ("A",)),
+        ("summary1,summary2,summary3", "summary3", ("C",)),
+        ("ann,bob,cy", "Cy, ann", ("C", "A")),
+        ('ann,cy,"ann,cy"', "ann,cy", ("C",)),
+    ],
+)
+def test_references_in_several_columns(save, header, option, references):
+    path = save("a.csv", f"dialogue,{header}\nHi,A,,C\n")
+    assert read(path, Columns(summary=option)) == [("0", "Hi", references)]
 
 
 @pytest.mark.parametrize(
@@ -232,8 +261,9 @@ def test_predictions(save):
 
 
 def test_import_is_light():
-    heavy = "{'jax', 'pyarrow', 'tensorflow_datasets'}"
-    code = f"import sys, ntsumm.data.readers; assert not {heavy} & set(sys.modules)"
+    heavy = "{'jax', 'chardet', 'ijson', 'pyarrow', 'tensorflow_datasets'}"
+    reading = "next(readers.open_source('docs/article.txt').read(summaries=False))"
+    code = f"import sys; from ntsumm.data import readers; {reading}; assert not {heavy} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
 
 
@@ -249,11 +279,11 @@ BAD_FILES = [
     ("a.csv", 'text,summary\na,"b\nc,d\n', "line 2: a quote in this row is not closed"),
     ("a.csv", 'text,summary\n"a,b\n"c",d\n', "line 2: a quote"),
     ("a.csv", bytes(range(256)) * 9, "not text"),
-    ("a.csv", "text,summary\n".encode("utf-16-le"), "line 1: holds a NUL"),
+    ("a.csv", "text,summary\né,b\n\0,c\n", "line 3: holds a NUL"),
     (
         "a.csv",
         b"text,summary\n" + "é,b\n".encode() * 60_000 + b"\xe9,b\n",
-        "line 60002: the encoding",
+        "line 60002: not utf-8",
     ),
     ("a.jsonl", " \n", "the file is empty"),
     ("a.jsonl", json_lines() + '{"article": "a\n' + json_lines(), "line 3: broken JSON"),
@@ -263,8 +293,11 @@ BAD_FILES = [
     ("a.jsonl", '{"text": "a", "summary": [{"b": 1}]}', "'summary' holds {'b': 1}"),
     ("a.jsonl", '{"text": "a", "text": "b", "summary": "c"}', "'text' appears twice"),
     ("a.jsonl", '"text"', "expected an object"),
-    ("a.json", "[" * 100_000, "unusable JSON"),
-    ("a.json", json.dumps(RECORDS)[:-1], "no ',' or ']' after record 2"),
+    ("a.json", "[" * 100_000, "broken JSON"),
+    ("a.json", json.dumps(RECORDS)[:-1], "line 1, record 3: broken JSON: .*EOF"),
+    ("a.json", '[\n{"text": "a", "summary": "b"},\n{"text" "c"}]', "line 3, record 2: broken JSON"),
+    ("a.json", '[{"text": "a", "text": "b", "summary": "c"}]', "record 1: .*'text' appears twice"),
+    ("a.json", json.dumps(RECORDS) + json_lines(), "broken JSON: .*trailing"),
     ("a.json", '{"text": ["a", "b"], "summary": ["c", "d"]}', "could be columns"),
     ("a.jsonl.gz", gzip.compress(json_lines().encode())[:-20], "cut short or damaged"),
     ("a.parquet", b"", "not a whole, valid Parquet"),

@@ -1,5 +1,6 @@
-"""Which column holds the article, the summary and the id."""
+"""Which column holds the article, the summary, the id and the split."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,11 +9,12 @@ from ntsumm.errors import UserError
 
 
 class Columns(NamedTuple):
-    """The column names that the user gave. None means one of the usual names."""
+    """What the user said of the data. None leaves it to be found. `summary` may be `a,b,c`."""
 
     article: str | None = None
     summary: str | None = None
     id: str | None = None
+    encoding: str | None = None
 
 
 class Field(NamedTuple):
@@ -25,6 +27,7 @@ class Field(NamedTuple):
     remedy: str
     given_name: str | None = None
     required: bool = True
+    several: bool = False
 
 
 Fields = tuple[Field, ...]
@@ -44,12 +47,16 @@ SUMMARY = Field(
         ("target", "targets", "tgt", "reference", "references"),
     ),
     "name it with --summary-column",
+    several=True,
 )
 ID = Field(
     "id",
     (("id",), ("article_id",), ("doc_id",), ("paper_id",)),
     "name it with --id-column",
     required=False,
+)
+SPLIT = Field(
+    "split", (("split",), ("split_name", "data_split", "dataset_split")), "keep one", required=False
 )
 # Beside a column of predictions, `summary` is the reference.
 PREDICTION = Field(
@@ -66,7 +73,7 @@ def document_fields(columns: Columns, summaries: bool) -> Fields:
     article = ARTICLE._replace(given_name=columns.article)
     summary = SUMMARY._replace(given_name=split_list_suffix(columns.summary)[0])
     identifier = ID._replace(given_name=columns.id, required=columns.id is not None)
-    return (article, summary, identifier) if summaries else (article, identifier)
+    return (article, summary, identifier, SPLIT) if summaries else (article, identifier, SPLIT)
 
 
 def split_list_suffix(summary_option: str | None) -> tuple[str | None, str | None]:
@@ -80,23 +87,25 @@ def split_list_suffix(summary_option: str | None) -> tuple[str | None, str | Non
 def lists_are_alternatives(column: str, summary_option: str | None) -> bool:
     """Whether a list in this summary column holds whole references, not the sentences of one."""
     suffix = split_list_suffix(summary_option)[1]
-    return suffix == "alternatives" if suffix else _fold(column) in _COLUMNS_OF_ALTERNATIVES
+    return suffix == "alternatives" if suffix else _unnumbered(column) in _COLUMNS_OF_ALTERNATIVES
 
 
 def holds_fields(names: Sequence[str], fields: Fields) -> bool:
-    return all(_candidates(names, field, fields) for field in fields if field.required)
+    return all(
+        _candidates(names, field, fields) or _several(names, field) for field in fields if field.required
+    )
 
 
-def match_columns(names: Sequence[str], fields: Fields, place: str) -> dict[str, str]:
-    """Maps each field's role to its column among `names`. An absent optional field is left out."""
+def match_columns(names: Sequence[str], fields: Fields, place: str) -> dict[str, list[str]]:
+    """Maps each field's role to its columns among `names`. An absent optional field is left out."""
     matched = {}
     for field in fields:
         found = _candidates(names, field, fields)
         if len(found) > 1:
             remedy = field.remedy if len(set(map(_fold, found))) > 1 else "rename one"
             raise UserError(f"{place}: several columns could be the {field.role}: {_listed(found)}; {remedy}")
-        if found:
-            matched[field.role] = found[0]
+        if found := found or _several(names, field):
+            matched[field.role] = found
         elif field.required:
             missing = f"column {field.given_name!r}" if field.given_name else f"{field.role} column"
             raise UserError(f"{place}: no {missing} among {_listed(names)}; {field.remedy}")
@@ -112,6 +121,22 @@ def _candidates(names: Sequence[str], field: Field, fields: Fields) -> list[str]
         if found := [name for name in names if _fold(name) in group and _fold(name) not in taken]:
             return found
     return []
+
+
+def _several(names: Sequence[str], field: Field) -> list[str]:
+    """All the columns of `--summary-column a,b`, or else numbered ones such as `summary1`, `summary2`."""
+    if not field.several:
+        return []
+    if field.given_name is not None:
+        by_fold = {_fold(name): name for name in names}
+        wanted = dict.fromkeys(map(_fold, field.given_name.split(",")))
+        return [by_fold[name] for name in wanted] if wanted.keys() <= by_fold.keys() else []
+    groups = ([name for name in names if _unnumbered(name) == usual] for usual in sum(field.usual_names, ()))
+    return next(filter(None, groups), [])
+
+
+def _unnumbered(name: str) -> str:
+    return re.sub(r"_?\d+$", "", _fold(name))
 
 
 def _fold(name: str) -> str:

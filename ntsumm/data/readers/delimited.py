@@ -2,17 +2,19 @@
 
 import ast
 import csv
+import importlib.util
 import itertools
 import re
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from ntsumm.data.readers.columns import Fields, holds_fields, match_columns
 from ntsumm.data.readers.documents import Row
 from ntsumm.data.readers.limits import MAX_DOCUMENT_CHARS, too_long
 from ntsumm.data.readers.names import extension
-from ntsumm.data.readers.streams import numbered_lines
+from ntsumm.data.readers.streams import TextFile, numbered_lines
 from ntsumm.errors import UserError
 
 _HEADER_SEARCH_LINES = 100
@@ -26,12 +28,25 @@ _LIST = re.compile(rf"\[(?:(?:{_LITERAL}),?\s*+)*+\]")
 Lines = Iterator[tuple[int, str]]
 
 
-def read_rows(path: Path, fields: Fields) -> Iterator[Row]:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_DOCUMENT_CHARS))
-    lines = numbered_lines(path)
+def _own_parser() -> Any:
+    """`csv.field_size_limit` holds for the whole process, but a second instance of the module has its own."""
+    spec = importlib.util.find_spec(csv.reader.__module__)
+    assert spec and spec.loader
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(MAX_DOCUMENT_CHARS)
+    return module
+
+
+_CSV = _own_parser()
+
+
+def read_rows(file: TextFile, fields: Fields) -> Iterator[Row]:
+    path, lines = file.path, numbered_lines(file.blocks(), file.path)
     header_place, titles, delimiter = _find_header(lines, fields, path)
     header = _names(titles)
-    indices = {name: header.index(name) for name in match_columns(header, fields, header_place).values()}
+    wanted = match_columns(header, fields, header_place).values()
+    indices = {name: header.index(name) for name in itertools.chain(*wanted)}
     width = len(header)
     for number, line in lines:
         place = f"{path}, line {number}"
@@ -64,7 +79,7 @@ def _find_header(lines: Lines, fields: Fields, path: Path) -> tuple[str, list[st
             delimiter = csv.Sniffer().sniff(line[:_SNIFFED_CHARS], ",;\t|").delimiter
         except csv.Error:  # a single column
             delimiter = "\t" if extension(path) == "tsv" else ","
-        reader = csv.reader([line[:MAX_DOCUMENT_CHARS]], delimiter=delimiter, skipinitialspace=True)
+        reader = _CSV.reader([line[:MAX_DOCUMENT_CHARS]], delimiter=delimiter, skipinitialspace=True)
         cells = [cell.strip() for cell in next(reader)]
         # Under a row as wide, `7,story,It was a dark night…` is data, though `story` is a usual name.
         holds_prose = any(len(cell) > _MAX_NAME_CHARS for cell in cells)
@@ -94,8 +109,8 @@ def _record(line: str, following: Lines, delimiter: str, width: int, place: str)
             return cells
     texts = (text + "\n" for text in itertools.chain([line], (text for _, text in following)))
     try:
-        return next(csv.reader(texts, delimiter=delimiter, skipinitialspace=True, strict=True))
-    except csv.Error as error:
+        return next(_CSV.reader(texts, delimiter=delimiter, skipinitialspace=True, strict=True))
+    except _CSV.Error as error:
         if "field limit" in str(error):
             raise UserError(f"{too_long(place)}, or close its quote") from None
         raise UserError(

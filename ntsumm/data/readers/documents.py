@@ -5,6 +5,7 @@ import re
 import reprlib
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
+from decimal import Decimal
 from typing import NamedTuple
 
 from ntsumm.data.readers.columns import Columns, Fields, lists_are_alternatives, match_columns
@@ -29,8 +30,8 @@ class Row(NamedTuple):
     values: Mapping[str, object]
 
 
-def with_columns(rows: Iterable[Row], fields: Fields) -> Iterator[tuple[Row, dict[str, str]]]:
-    """Pairs each row with its column for each role, matching anew only when the names change."""
+def with_columns(rows: Iterable[Row], fields: Fields) -> Iterator[tuple[Row, dict[str, list[str]]]]:
+    """Pairs each row with its columns for each role, matching anew only when the names change."""
     names, matched = None, {}
     for row in rows:
         if tuple(row.values) != names:
@@ -39,25 +40,23 @@ def with_columns(rows: Iterable[Row], fields: Fields) -> Iterator[tuple[Row, dic
         yield row, matched
 
 
-def to_documents(rows: Iterable[Row], fields: Fields, columns: Columns) -> Iterator[Document]:
-    """One document for each row. A row without an id goes by its position, from 0."""
-    for position, (row, matched) in enumerate(with_columns(rows, fields)):
-        references: tuple[str, ...] = ()
-        if "summary" in matched:
-            column = matched["summary"]
-            references = _references(row, column, lists_are_alternatives(column, columns.summary))
-        identifier = row_id(row, matched.get("id")) or str(position)
-        yield Document(identifier, row_text(row, matched["article"]), references)
+def to_document(row: Row, matched: dict[str, list[str]], columns: Columns, id_: str) -> Document:
+    references = (
+        reference
+        for column in matched.get("summary", [])
+        for reference in _references(row, column, lists_are_alternatives(column, columns.summary))
+    )
+    return Document(id_, row_text(row, *matched["article"]), tuple(references))
 
 
-def row_id(row: Row, column: str | None) -> str | None:
+def row_id(row: Row, column: str | None = None) -> str | None:
     value = None if column is None else row.values[column]
     if _is_null(value):
         return None
     if isinstance(value, list | dict):
         raise UserError(f"{row.place}: the id in {column!r} is {reprlib.repr(value)}, not text or a number")
     # One null makes pandas store a whole column of integers as floats.
-    if isinstance(value, float) and value.is_integer():
+    if isinstance(value, float | Decimal) and float(value).is_integer():
         value = int(value)
     return _text(value if isinstance(value, bytes) else str(value), row.place, str(column)) or None
 

@@ -2,13 +2,14 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from ntsumm.data.readers.aligned import is_source_side, target_files
-from ntsumm.data.readers.formats import file_part, holds_one_document
+from ntsumm.data.readers.formats import file_part
 from ntsumm.data.readers.names import VERSION, extension, natural_order, splits_named_in, stem
 from ntsumm.data.readers.source import Part, Parts
+from ntsumm.data.readers.text_files import is_source_side, target_files
 from ntsumm.errors import UserError
 from ntsumm.storage import CLAIM, MANIFESTS
 
@@ -25,7 +26,7 @@ _NOT_DATA = re.compile(
 )
 
 
-def folder_parts(folder: Path) -> Parts:
+def folder_parts(folder: Path, encoding: str | None, form: str | None) -> Parts:
     """The data files in a folder and those below it, by split and in natural order."""
     paths = sorted(_data_files(folder, frozenset()), key=natural_order)
     targets = {target for path in paths if is_source_side(path) for target in target_files(path)}
@@ -33,8 +34,12 @@ def folder_parts(folder: Path) -> Parts:
     if not paths:
         raise UserError(f"{folder}: the folder holds no data files")
     parts: dict[str | None, list[Part]] = {}
+    stems = Counter(map(stem, paths))
     for path in paths:
-        parts.setdefault(_split_of(path, folder), []).append(file_part(path))
+        part = file_part(path, encoding, form)
+        if part.document_id is not None and stems[stem(path)] > 1:
+            part = part._replace(document_id=path.relative_to(folder).as_posix())
+        parts.setdefault(_split_of(path, folder, part), []).append(part)
     if None in parts and len(parts) > 1:
         raise UserError(
             f"{parts[None][0].files[0]}: belongs to no split, unlike the files beside it; "
@@ -65,10 +70,10 @@ def _data_files(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
         yield from _data_files(folder / name, ancestors | {folder.resolve()})
 
 
-def _split_of(path: Path, folder: Path) -> str | None:
+def _split_of(path: Path, folder: Path, part: Part) -> str | None:
     names = path.parts[len(folder.parts) :]
     # The article in train_crash.txt is not a training set.
-    splits = splits_named_in("/".join(names[:-1] if holds_one_document(path) else names))
+    splits = splits_named_in("/".join(names if part.document_id is None else names[:-1]))
     if len(splits) > 1:
         raise UserError(f"{path}: its path names both {' and '.join(sorted(splits))}; keep only one")
     return splits.pop() if splits else None

@@ -1,55 +1,49 @@
 """Which reader a file goes to."""
 
-import functools
-from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
-from ntsumm.data.readers import (
-    aligned,
-    array_records,
-    delimited,
-    json_records,
-    parquet,
-    plain_text,
-    see_bin,
-    story,
-    tfrecord,
-)
-from ntsumm.data.readers.columns import Fields
-from ntsumm.data.readers.documents import Row
-from ntsumm.data.readers.names import extension
+from ntsumm.data.readers import array_records, delimited, json_records, parquet, see_bin, text_files, tfrecord
+from ntsumm.data.readers.names import extension, stem
 from ntsumm.data.readers.source import Part
+from ntsumm.data.readers.streams import STDIN, TextFile
 from ntsumm.errors import UserError
 
-Reader = Callable[[Path, Fields], Iterator[Row]]
-
-TABLE_READERS: dict[str, Reader] = {
-    "parquet": parquet.read_rows,
-    "pq": parquet.read_rows,
-    "jsonl": json_records.read_rows,
-    "ndjson": json_records.read_rows,
-    "json": json_records.read_rows,
-    "csv": delimited.read_rows,
-    "tsv": delimited.read_rows,
+_BINARY_TABLES = {
+    **dict.fromkeys(("parquet", "pq"), parquet.read_rows),
+    **dict.fromkeys(("tfrecord", "tfrecords"), tfrecord.read_rows),
     "bin": see_bin.read_rows,
-    "tfrecord": tfrecord.read_rows,
-    "tfrecords": tfrecord.read_rows,
     "array_record": array_records.read_rows,
 }
-_ONE_DOCUMENT_READERS: dict[str, Reader] = {"story": story.read_rows, "txt": plain_text.read_rows}
+_TEXT_TABLES = {
+    **dict.fromkeys(("jsonl", "ndjson", "json"), json_records.read_rows),
+    **dict.fromkeys(("csv", "tsv"), delimited.read_rows),
+}
+TABLES = (*_TEXT_TABLES, *_BINARY_TABLES)
 
 
-def holds_one_document(path: Path) -> bool:
-    return extension(path) in _ONE_DOCUMENT_READERS and not aligned.is_source_side(path)
-
-
-def file_part(path: Path) -> Part:
-    if aligned.is_source_side(path):
-        return Part(functools.partial(aligned.read_rows, path), (path, *aligned.target_files(path)))
-    reader = TABLE_READERS.get(extension(path)) or _ONE_DOCUMENT_READERS.get(extension(path))
-    if reader is None:
+def file_part(path: Path, encoding: str | None = None, form: str | None = None) -> Part:
+    """`form` stands in for the extension."""
+    try:
+        "".encode(encoding or "utf-8")
+    except LookupError:
         raise UserError(
-            f"{path}: not a known kind of file; use .parquet, .jsonl, .json, .csv, .tsv, .story, .txt, "
-            ".bin, .tfrecord or the .src side of parallel text, and unpack archives first"
-        )
-    return Part(functools.partial(reader, path), (path,))
+            f"unknown encoding {encoding!r}; give a name such as utf-8, cp1252 or shift_jis"
+        ) from None
+    file, name = TextFile(path, encoding), form.lower().lstrip(".") if form else extension(path)
+    if name == "src" or (not form and text_files.is_source_side(path)):
+        targets = text_files.target_files(path)
+        target = TextFile(targets[0], encoding) if targets else None
+        return Part(partial(text_files.parallel_rows, file, target), (path, *targets))
+    if name in _BINARY_TABLES:
+        return Part(partial(_BINARY_TABLES[name], path), (path,), is_table=True)
+    if name in _TEXT_TABLES:
+        return Part(partial(_TEXT_TABLES[name], file), (path,), is_table=True)
+    if name == "story":
+        return Part(partial(text_files.story_rows, file), (path,), stem(path))
+    if name in ("txt", "text") or (path is STDIN and not form):
+        return Part(partial(text_files.article_rows, file, unnamed=not name), (path,), stem(path))
+    known = "parquet, jsonl, json, csv, tsv, story, txt, bin, tfrecord, array_record or src (parallel text)"
+    if form:
+        raise UserError(f"unknown format {form!r}; give {known}")
+    raise UserError(f"{path}: not a known kind of file; end its name in {known}, and unpack archives first")

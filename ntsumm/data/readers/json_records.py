@@ -1,121 +1,107 @@
-"""JSON and JSON Lines. One parser reads both, since either is often saved under the other's extension."""
+"""JSON and JSON Lines. The text tells which, since either is often saved under the other's extension."""
 
+import itertools
 import json
 import re
 import reprlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from ntsumm.data.readers.columns import Fields, holds_fields
 from ntsumm.data.readers.documents import Row
 from ntsumm.data.readers.limits import MAX_RECORD_SIZE, too_long
-from ntsumm.data.readers.streams import first_line, text_blocks
+from ntsumm.data.readers.streams import TextFile, first_line, numbered_lines
 from ntsumm.errors import UserError
 
-_SPACE = re.compile(r"\s*")
+# Python writes NaN for a missing value, and half an emoji as an escape. ijson reads neither.
+_NOT_A_NUMBER = re.compile(r'":(?<!\\":)\s*(?:NaN|-?Infinity)(?=\s*[,}])')
+_ESCAPE = re.compile(r"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f]..))", re.IGNORECASE)
+_DEPTH_CHANGE = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
 
 
-def read_rows(path: Path, fields: Fields) -> Iterator[Row]:
-    cursor = _Cursor(path)
-    if not cursor.peek():
-        raise UserError(f"{path}: the file is empty")
-    first = True
-    while cursor.peek():
-        if cursor.skip("["):
-            yield from _array_rows(cursor)
-        else:
-            row = _row(*cursor.value())
-            yield from _unwrap(row, fields) if first and not cursor.peek() else [row]
-        first = False
+def read_rows(file: TextFile, fields: Fields) -> Iterator[Row]:
+    blocks = file.blocks()
+    opening = next((block for block in blocks if block.strip()), "")
+    if not opening:
+        raise UserError(f"{file.path}: the file is empty")
+    blocks, start = itertools.chain([opening], blocks), opening.lstrip()
+    if start.startswith("["):
+        yield from _parsed_rows(blocks, file.path, record_depth=1)
+        return
+    by_line = re.match(r"\{.*(\}\s*?\n|\Z)", start)
+    rows = _line_rows(blocks, file.path) if by_line else _parsed_rows(blocks, file.path, record_depth=0)
+    first = list(itertools.islice(rows, 2))
+    yield from _unwrap(first[0], fields, file.path) if len(first) == 1 else itertools.chain(first, rows)
 
 
-class _Cursor:
-    """A position in a JSON text of any size, of which about one value is in memory."""
+class _Record(dict[str, object]):
+    """Refuses a repeated key, one of whose values would be lost."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._blocks = text_blocks(path)
-        self._decoder = json.JSONDecoder(object_pairs_hook=_without_repeated_keys)
-        self._text, self._index, self._line = "", 0, 1
+    def __init__(self, pairs: Iterable[tuple[str, object]] = ()) -> None:
+        for key, value in pairs:
+            self[key] = value
 
-    @property
-    def place(self) -> str:
-        return f"{self._path}, line {self._line}"
-
-    def peek(self) -> str:
-        """The next character that is not a space, or "" at the end."""
-        while True:
-            space = _SPACE.match(self._text, self._index)
-            self._advance(space.end() if space else self._index)
-            if self._index < len(self._text) or not self._read_more():
-                return self._text[self._index : self._index + 1]
-
-    def skip(self, character: str) -> bool:
-        found = self.peek() == character
-        self._index += found
-        return found
-
-    def value(self) -> tuple[str, object]:
-        """The next value, after the place where it starts."""
-        self.peek()
-        place = self.place
-        while True:
-            try:
-                value, end = self._decoder.raw_decode(self._text, self._index)
-            except json.JSONDecodeError as error:
-                # No token spans lines, so more text can mend only an error on the last line.
-                if "\n" in self._text[error.pos :] or not self._read_more():
-                    raise self._broken(error) from None
-            except (ValueError, RecursionError) as error:
-                raise UserError(f"{place}: unusable JSON: {first_line(error)}") from None
-            else:
-                self._advance(end)
-                return place, value
-
-    def _broken(self, error: json.JSONDecodeError) -> UserError:
-        line = self._line + self._text.count("\n", self._index, error.pos)
-        cause = error.msg.removesuffix(" at").removesuffix(" starting")
-        near = self._text[max(self._index, error.pos - 20) : error.pos + 20]
-        where = f" on line {line}" if line != self._line else ""
-        return UserError(f"{self.place}: broken JSON: {cause}{where}, near {near!r}")
-
-    def _advance(self, index: int) -> None:
-        self._line += self._text.count("\n", self._index, index)
-        self._index = index
-
-    def _read_more(self) -> bool:
-        """Doubles the unread text, so that parsing a long value again and again stays linear."""
-        text = self._text[self._index :]
-        unread = len(text)
-        if unread > MAX_RECORD_SIZE:
-            raise UserError(f"{too_long(self.place)}, or save it as JSON Lines if it is a whole corpus")
-        for block in self._blocks:
-            text += block
-            if len(text) > min(2 * unread, MAX_RECORD_SIZE):
-                break
-        if len(text) > unread:
-            self._text, self._index = text, 0
-        return len(text) > unread
-
-
-def _without_repeated_keys(pairs: list[tuple[str, object]]) -> dict[str, object]:
-    record: dict[str, object] = {}
-    for key, value in pairs:
-        if record.setdefault(key, value) is not value and record[key] != value:
+    def __setitem__(self, key: str, value: object) -> None:
+        if self.setdefault(key, value) is not value and self[key] != value:
             raise ValueError(f"the key {key!r} appears twice, with different values")
-    return record
 
 
-def _array_rows(cursor: _Cursor) -> Iterator[Row]:
-    number = 0
-    while not cursor.skip("]"):
-        number += 1
-        place, value = cursor.value()
-        # A whole array is often on one line.
-        yield _row(f"{place}, record {number}", value)
-        if not cursor.skip(",") and cursor.peek() != "]":
-            raise UserError(f"{cursor.place}: broken JSON: no ',' or ']' after record {number}")
+def _line_rows(blocks: Iterable[str], path: Path) -> Iterator[Row]:
+    decode = json.JSONDecoder(object_pairs_hook=_Record).decode
+    for number, line in numbered_lines(blocks, path):
+        if line.strip():
+            try:
+                value = decode(line)
+            except (ValueError, RecursionError) as error:
+                cause = first_line(error).replace("line 1 column", "column")
+                raise UserError(f"{path}, line {number}: broken JSON: {cause}") from None
+            yield _row(f"{path}, line {number}", value)
+
+
+def _parsed_rows(blocks: Iterable[str], path: Path, record_depth: int) -> Iterator[Row]:
+    """By ijson's events, since its `items` needs memory for the square of a text's depth."""
+    import ijson
+
+    events, record = ijson.sendable_list(), ijson.ObjectBuilder(_Record)
+    parser = ijson.basic_parse_coro(events, multiple_values=record_depth == 0)
+    line, number, depth, size = 1, 1, 0, 0
+    for piece in itertools.chain(_mended_lines(blocks), [b""]):
+        if (size := size + len(piece)) > MAX_RECORD_SIZE:
+            raise UserError(f"{too_long(f'{path}, line {line}')}, or save a whole corpus as JSON Lines")
+        failure = None
+        try:
+            parser.send(piece) if piece else parser.close()
+        except (ijson.JSONError, ValueError) as error:
+            failure = error  # Told after the records before it.
+        for event, value in events:
+            before, depth = depth, depth + _DEPTH_CHANGE.get(event, 0)
+            if min(before, depth) < record_depth:
+                continue
+            try:
+                record.event(event, value)
+            except ValueError as error:
+                failure = error
+                break
+            if depth == record_depth:
+                yield _row(f"{path}, line {line}, record {number}", record.value)
+                record, number, size = ijson.ObjectBuilder(_Record), number + 1, 0
+        if failure:
+            raise UserError(f"{path}, line {line}, record {number}: broken JSON: {first_line(failure)}")
+        events.clear()
+        line += piece.endswith(b"\n")
+
+
+def _mended_lines(blocks: Iterable[str]) -> Iterator[bytes]:
+    """Lines, so that errors can name one, or parts of a long line."""
+    waiting = ""
+    for block in itertools.chain(blocks, [None]):
+        text = waiting + (block or "")
+        # Nothing that is mended holds a brace, so it is safe to cut after one.
+        end = len(text) if block is None or len(text) > MAX_RECORD_SIZE else text.rfind("}") + 1
+        text, waiting = _NOT_A_NUMBER.sub('":null', text[:end]), text[end:]
+        text = _ESCAPE.sub(lambda escape: "\ufffd" if escape[1] else escape[0], text)
+        yield from text.encode().splitlines(keepends=True)
 
 
 def _row(place: str, value: object) -> Row:
@@ -124,12 +110,12 @@ def _row(place: str, value: object) -> Row:
     return Row(place, value)
 
 
-def _unwrap(whole: Row, fields: Fields) -> list[Row]:
+def _unwrap(whole: Row, fields: Fields, path: Path) -> list[Row]:
     """The rows of a file that is a single object: a table in one of the usual shapes, or just one record."""
     records = _table_in(whole, fields)
     if records is None:
         return [whole]
-    return [_row(f"{whole.place}, record {number}", record) for number, record in enumerate(records, 1)]
+    return [_row(f"{path}, record {number}", record) for number, record in enumerate(records, 1)]
 
 
 def _table_in(whole: Row, fields: Fields) -> list[Any] | None:

@@ -23,7 +23,7 @@ _BUFFER_BYTES = 1 << 20
 def _seekable(path: Path) -> Iterator[io.BufferedIOBase]:
     """A reader goes back and forth between columns, and gzip would start from the beginning each time."""
     with open_bytes(path) as stream:
-        if not isinstance(stream, gzip.GzipFile):
+        if stream.seekable() and not isinstance(stream, gzip.GzipFile):
             yield stream
             return
         with tempfile.TemporaryFile() as unpacked:
@@ -41,7 +41,8 @@ def read_rows(path: Path, fields: Fields) -> Iterator[Row]:
             schema = table.schema_arrow
             # TFDS stores serialized examples in a single column.
             from_tfds = schema.names == ["data"] and pa.types.is_binary(schema.types[0])
-            wanted = ["data"] if from_tfds else list(match_columns(schema.names, fields, str(path)).values())
+            groups = [["data"]] if from_tfds else match_columns(schema.names, fields, str(path)).values()
+            wanted = [name for group in groups for name in group]
             batches = table.iter_batches(_BATCH_ROWS, columns=wanted, use_threads=False)
             records = (record for batch in batches for record in batch.to_pylist())
             if from_tfds:
