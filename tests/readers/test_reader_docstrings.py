@@ -1,6 +1,7 @@
 """The embedded corpus."""
 
-from ntsumm.data.readers import docstrings, open_source
+from ntsumm.data import docstrings
+from ntsumm.data.readers import open_source
 
 MODULE = '''
 class Shelf:

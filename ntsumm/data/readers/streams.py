@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, cast
 
 from ntsumm.data.readers.limits import MAX_RECORD_SIZE, too_long
 from ntsumm.errors import UserError
@@ -29,7 +30,7 @@ _REMEDY = "save it all as UTF-8, or name its encoding with --encoding"
 def open_bytes(path: Path) -> Iterator[io.BufferedIOBase]:
     """Opens a file, unpacking gzip. Failures while it is being read become user errors too."""
     try:
-        with io.BufferedReader(sys.stdin.buffer) if path is STDIN else path.open("rb") as file:  # type: ignore[arg-type]
+        with io.BufferedReader(cast(Any, sys.stdin.buffer)) if path is STDIN else path.open("rb") as file:
             yield gzip.GzipFile(fileobj=file) if file.peek(3).startswith(_GZIP_START) else file
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise UserError(f"{path}: the gzip data is cut short or damaged; fetch the file again") from None

@@ -15,10 +15,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ntsumm.data.readers.columns import Fields
-from ntsumm.data.readers.documents import Row
-from ntsumm.data.readers.source import Part, Parts
-
 _PACKAGES = ("jax", "flax", "optax", "orbax.checkpoint", "numpy", "rich", "absl", "ml_collections", "etils")
 _SKIPPED = re.compile(
     r"(.*_)?tests?(_.*)?|testing|conftest|(site|dist)-packages|__pycache__|lib2to3|config-.*"
@@ -41,13 +37,10 @@ class _Pair(NamedTuple):
     summary: str
 
 
-def parts() -> Parts:
-    return {split: [Part(functools.partial(_rows, split), ())] for split in ("train", "validation")}
-
-
-def _rows(split: str, fields: Fields) -> Iterator[Row]:
+def records(split: str) -> Iterator[dict[str, str]]:
+    """Those of "train" or "validation"."""
     for pair in _corpus()[split]:
-        yield Row(pair.id, {"id": pair.id, "article": f"{pair.name}\n{pair.body}", "summary": pair.summary})
+        yield {"id": pair.id, "article": f"{pair.name}\n{pair.body}", "summary": pair.summary}
 
 
 @functools.cache
