@@ -71,7 +71,7 @@ def training_digest(folder: Path) -> str:
 
 
 def checksum(path: Path) -> int:
-    """Several times as quick as a digest, and every opening checks every byte."""
+    """Quicker than a digest, which matters since every opening checks every byte."""
     value = 0
     with path.open("rb") as file:
         while block := file.read(1 << 18):
