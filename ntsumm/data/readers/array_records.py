@@ -9,8 +9,6 @@ from ntsumm.data.readers.streams import first_line
 from ntsumm.data.readers.tf_example import example_rows
 from ntsumm.errors import UserError
 
-_BATCH_RECORDS = 256
-
 
 def read_rows(path: Path, fields: Fields) -> Iterator[Row]:
     return example_rows(_payloads(path), path)
@@ -19,14 +17,11 @@ def read_rows(path: Path, fields: Fields) -> Iterator[Row]:
 def _payloads(path: Path) -> Iterator[bytes]:
     try:
         from array_record.python.array_record_module import ArrayRecordReader
-    except ImportError:
-        raise UserError(f"{path}: reading it needs the array_record package; install that") from None
 
-    try:
         reader = ArrayRecordReader(str(path))
-        count = reader.num_records()
-        for start in range(0, count, _BATCH_RECORDS):
-            yield from reader.read(start, min(start + _BATCH_RECORDS, count))
+        yield from (reader.read() for _ in range(reader.num_records()))
         reader.close()  # a file that failed to open says so only here
+    except ImportError:
+        raise UserError(f"{path}: reading it needs the array_record package, on Python 3.14") from None
     except RuntimeError as error:
         raise UserError(f"{path}: not a whole, valid ArrayRecord file ({first_line(error)})") from None

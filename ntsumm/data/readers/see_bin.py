@@ -9,4 +9,4 @@ from ntsumm.data.readers.tf_example import example_rows, framed_payloads
 
 
 def read_rows(path: Path, fields: Fields) -> Iterator[Row]:
-    return example_rows(framed_payloads(path, checksum_bytes=0), path)
+    return example_rows(framed_payloads(path), path)

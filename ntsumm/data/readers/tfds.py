@@ -1,6 +1,5 @@
 """Prepared TensorFlow Datasets. Their files are read directly, which needs no builder and no TensorFlow."""
 
-import json
 import os
 import re
 from pathlib import Path
@@ -8,12 +7,13 @@ from typing import Any
 
 from ntsumm.data.readers.columns import Columns, split_list_suffix
 from ntsumm.data.readers.formats import file_part
-from ntsumm.data.readers.names import VERSION, natural_order, split_called
+from ntsumm.data.readers.names import SPLITS, VERSION, natural_order, split_called
 from ntsumm.data.readers.source import Part, Source
 from ntsumm.data.readers.streams import first_line
 from ntsumm.data.readers.tfds_preparation import prepare
 from ntsumm.errors import UserError
 from ntsumm.progress import say
+from ntsumm.storage import read_json
 
 _INFO = "dataset_info.json"
 _NAME = re.compile(r"(?P<dataset>\w+)(?:/(?P<config>\w[\w.+-]*))?(?::(?P<version>[\d*]+\.[\d*]+\.[\d*]+))?")
@@ -25,12 +25,10 @@ def is_prepared(folder: Path) -> bool:
 
 def prepared_folder(name: str) -> Path:
     """The folder of `dataset[/config][:version]`, which is prepared first if need be."""
-    parsed = _NAME.fullmatch(name)
-    if not parsed:
+    if not (parsed := _NAME.fullmatch(name)):
         raise UserError(f"tfds:{name}: expected tfds:NAME[/CONFIG][:VERSION], such as tfds:cnn_dailymail")
     data_dir = Path(os.path.expanduser(os.environ.get("TFDS_DATA_DIR") or "~/tensorflow_datasets"))
-    root = data_dir / parsed["dataset"]
-    version = parsed["version"] or "*"
+    root, version = data_dir / parsed["dataset"], parsed["version"] or "*"
     for config in [parsed["config"]] if parsed["config"] else ["", _default_config(root)]:
         found = [info.parent for info in (root / config).glob(f"{version}/{_INFO}")]
         if versions := [folder for folder in found if VERSION.fullmatch(folder.name)]:
@@ -44,17 +42,17 @@ def _default_config(root: Path) -> str:
     if len(configs) <= 1:
         return "".join(configs)
     note = root / ".config" / "metadata.json"
-    default = _read_json(note).get("default_config_name") if note.is_file() else None
-    if default not in configs:
-        raise UserError(
-            f"{root}: holds the configs {', '.join(configs)}; give one as tfds:{root.name}/CONFIG"
-        )
-    return str(default)
+    noted = read_json(note) if note.is_file() else None
+    if not isinstance(noted, dict) or noted.get("default_config_name") not in configs:
+        raise UserError(f"{root}: holds the configs {', '.join(configs)}; give tfds:{root.name}/CONFIG")
+    return noted["default_config_name"]
 
 
 def open_folder(name: str, folder: Path, columns: Columns) -> Source:
     """The source in a prepared version's folder. `name` stands for it in messages."""
-    info = _read_json(folder / _INFO)
+    if not (folder / _INFO).exists():  # written by `cnn_dailymail.py`
+        return Source(name, {split: [file_part(folder / f"{split}.jsonl")] for split in SPLITS}, columns)
+    info = read_json(folder / _INFO)
     parts: dict[str | None, list[Part]] = {}
     try:
         for split in info["splits"]:
@@ -72,12 +70,9 @@ def open_folder(name: str, folder: Path, columns: Columns) -> Source:
 def _shards(folder: Path, info: dict[str, Any], split: dict[str, Any]) -> list[Path]:
     pattern = f"{info['name']}-{split['name']}.{info.get('fileFormat', 'tfrecord')}-*-of-*[0-9]"
     shards = sorted(folder.glob(pattern), key=natural_order)
-    expected = len(split.get("shardLengths", shards))
-    if len(shards) != expected:
-        raise UserError(
-            f"{folder}: the {split['name']} split has {len(shards)} of its {expected} files; "
-            "restore them, or delete the folder to have it prepared again"
-        )
+    if len(shards) != (expected := len(split.get("shardLengths", shards))):
+        cause = f"the {split['name']} split has {len(shards)} of its {expected} files"
+        raise UserError(f"{folder}: {cause}; restore them, or delete the folder to have it prepared again")
     return shards
 
 
@@ -90,10 +85,3 @@ def _with_supervised_keys(columns: Columns, keys: dict[str, Any]) -> Columns:
     summary, suffix = split_list_suffix(columns.summary)
     summary = (summary or declared[1]) + (f":{suffix}" if suffix else "")
     return columns._replace(article=columns.article or declared[0], summary=summary)
-
-
-def _read_json(path: Path) -> dict[str, Any]:
-    try:
-        return dict(json.loads(path.read_bytes()))
-    except (ValueError, TypeError) as error:
-        raise UserError(f"{path}: broken JSON ({first_line(error)})") from None

@@ -1,121 +1,63 @@
-"""Runs a TFDS builder without TensorFlow, on downloads or on archives that the user already has."""
+"""Downloads and prepares a dataset: CNN/DailyMail with our own reader, and any other with TFDS's builder."""
 
 import contextlib
-import glob
-import importlib.util
-import os
-import sys
-import tempfile
+import fnmatch
+import importlib
 from collections.abc import Iterator
 from pathlib import Path
-from types import SimpleNamespace
-from typing import IO, Any
-from unittest import mock
+from typing import Any
 
+from ntsumm.data.readers import cnn_dailymail
 from ntsumm.data.readers.streams import first_line
 from ntsumm.errors import UserError
+from ntsumm.progress import say
+from ntsumm.storage import staged
 
 
 def prepare(name: str, data_dir: Path) -> Path:
     """Prepares a dataset under `data_dir` and returns its folder."""
-    import tensorflow_datasets as tfds
-
-    builder = _builder(name, data_dir)
-    manual_dir = data_dir / "downloads" / "manual"
-    manual_dir.mkdir(parents=True, exist_ok=True)
-    with (
-        # Unpacked, CNN/DailyMail is 300,000 files that are never needed again.
-        tempfile.TemporaryDirectory(
-            prefix="unpacked-", dir=manual_dir.parent, ignore_cleanup_errors=True
-        ) as extract_dir,
-        contextlib.nullcontext() if importlib.util.find_spec("tensorflow") else _without_tensorflow(builder),
-        _preferring_files_in(manual_dir, name),
-        contextlib.redirect_stdout(sys.stderr),  # standard output is for results
-    ):
-        config = tfds.download.DownloadConfig(
-            manual_dir=manual_dir, extract_dir=extract_dir, try_download_gcs=False
-        )
-        try:
-            # Parquet is the one format that TFDS can write without TensorFlow on every system.
-            builder.download_and_prepare(download_config=config, file_format="parquet")
-        except UserError:
-            raise
-        except Exception as error:  # a builder can raise anything
-            advice = " ".join((builder.MANUAL_DOWNLOAD_INSTRUCTIONS or "").split()) or "check the archives"
-            raise UserError(
-                f"tfds:{name}: preparing failed ({first_line(error)}); in {manual_dir}: {advice}"
-            ) from error
+    manual_dir, (dataset, _, version) = data_dir / "downloads" / "manual", name.partition(":")
+    if dataset == "cnn_dailymail" and fnmatch.fnmatch("3.4.0", version or "*"):
+        # Not in TFDS's own folder for it, where TFDS would take it for its work.
+        if not (folder := data_dir / "ntsumm" / "cnn_dailymail-3.4.0").exists():
+            say(f"preparing tfds:{name} in {folder}")
+            with staged(folder) as draft:
+                cnn_dailymail.write_splits(_fetch(name, cnn_dailymail.URLS, manual_dir), draft)
+        return folder
+    elsewhere = f"copy a prepared dataset to {data_dir}"
+    with _tfds(name, f"check the name, or {elsewhere}") as tfds:
+        # Without TensorFlow, TFDS gives up registering its builders before it gets to these.
+        importlib.import_module("tensorflow_datasets.summarization")
+        builder = tfds.builder(name, data_dir=data_dir)
+    needed = " ".join((builder.MANUAL_DOWNLOAD_INSTRUCTIONS or "").split())
+    with _tfds(name, elsewhere + f", or see to {manual_dir}: {needed}" * bool(needed)) as tfds:
+        config = tfds.download.DownloadConfig(try_download_gcs=False)
+        builder.download_and_prepare(download_config=config, file_format="parquet")  # needs no TensorFlow
     return Path(builder.data_dir)
 
 
-def _builder(name: str, data_dir: Path) -> Any:
-    import tensorflow_datasets as tfds
-
-    # Otherwise an unknown name sends TFDS to look through remote collections.
-    tfds.core.visibility.set_availables([tfds.core.visibility.DatasetType.TFDS_PUBLIC])
-    # Without TensorFlow, TFDS gives up registering its builders before it gets to these.
-    importlib.import_module("tensorflow_datasets.summarization")
-    try:
-        return tfds.builder(name, data_dir=data_dir)
-    except tfds.core.registered.DatasetNotFoundError:
-        raise UserError(
-            f"tfds:{name}: no such dataset is prepared in {data_dir} or known to TFDS; "
-            "check the name, or set TFDS_DATA_DIR"
-        ) from None
-    except Exception as error:  # a wrong config or version has no exception type of its own
-        raise UserError(f"tfds:{name}: {first_line(error)}") from error
+def _fetch(name: str, urls: dict[str, str], manual_dir: Path) -> dict[str, Path]:
+    """Takes the user's own copies as they are. TFDS would refuse one that was packed again."""
+    files = {file: manual_dir / file for file in urls}
+    if missing := {file: url for file, url in urls.items() if not files[file].is_file()}:
+        wanted = ", ".join(f"{file} from {url}" for file, url in missing.items())
+        with _tfds(name, f"put in {manual_dir}: {wanted}") as tfds:
+            manager = tfds.download.DownloadManager(download_dir=manual_dir.with_name("cnn_dailymail"))
+            files |= {file: Path(path) for file, path in manager.download(missing).items()}
+    return files
 
 
 @contextlib.contextmanager
-def _without_tensorflow(builder: Any) -> Iterator[None]:
-    """Stands in for the few file functions that are all that text builders use TensorFlow for."""
-    from tensorflow_datasets.core.download import downloader, extractor
+def _tfds(name: str, advice: str) -> Iterator[Any]:
+    try:
+        import tensorflow_datasets as tfds
 
-    gfile = SimpleNamespace(
-        GFile=_open_file, listdir=os.listdir, glob=glob.glob, exists=os.path.exists, isdir=os.path.isdir
-    )
-    stand_in = SimpleNamespace(
-        io=SimpleNamespace(gfile=gfile),
-        compat=SimpleNamespace(as_text=os.fsdecode),
-        errors=SimpleNamespace(UnimplementedError=NotImplementedError),
-    )
-    with contextlib.ExitStack() as patches:
-        for module in (downloader, extractor, sys.modules[type(builder).__module__]):
-            patches.enter_context(mock.patch.object(module, "tf", stand_in, create=True))
-        yield
-
-
-def _open_file(path: str, mode: str = "r") -> IO[Any]:
-    if "b" in mode:
-        return open(path, mode)
-    return open(path, mode, encoding="utf-8", newline="\n")
-
-
-def _preferring_files_in(manual_dir: Path, name: str) -> contextlib.AbstractContextManager[Any]:
-    """Takes the user's own copy of each download as it is, and says what to fetch when one fails.
-
-    TFDS would refuse a copy that was packed again, because its checksum differs.
-    """
-    from tensorflow_datasets.core.download import DownloadManager, checksums
-
-    download_and_extract = DownloadManager.download_and_extract
-
-    def own_copy(url: str) -> Path:
-        known = checksums.get_all_url_infos().get(url)
-        return manual_dir / (known.filename if known and known.filename else url.rpartition("/")[2])
-
-    def fetch(manager: Any, urls: Any) -> Any:
-        if not isinstance(urls, dict) or not all(isinstance(url, str) for url in urls.values()):
-            return download_and_extract(manager, urls)
-        missing = {key: url for key, url in urls.items() if not own_copy(url).is_file()}
-        try:
-            downloaded = manager.download(missing) if missing else {}
-        except Exception as error:  # from the network, Google Drive or a checksum
-            wanted = ", ".join(f"{own_copy(url).name} from {url}" for url in missing.values())
-            raise UserError(
-                f"tfds:{name}: the download failed ({first_line(error)}); put in {manual_dir}: {wanted}"
-            ) from error
-        # One at a time, so that no archive is still being unpacked when another turns out damaged.
-        return {key: manager.extract(downloaded.get(key) or own_copy(url)) for key, url in urls.items()}
-
-    return mock.patch.object(DownloadManager, "download_and_extract", fetch)
+        # An unknown name would send TFDS through remote collections, and standard output is for results.
+        only_its_own = tfds.core.visibility.set_availables_tmp([tfds.core.visibility.DatasetType.TFDS_PUBLIC])
+        with only_its_own, contextlib.redirect_stdout(None):
+            yield tfds
+    except ModuleNotFoundError as error:
+        raise UserError(f"tfds:{name}: install {error.name} (on Python 3.14), or {advice}") from error
+    except Exception as error:  # a builder or a download can raise anything
+        cause = f"{type(error).__name__}: {first_line(error)}"
+        raise UserError(f"tfds:{name}: preparing failed ({cause}); {advice}") from error
