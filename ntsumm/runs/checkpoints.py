@@ -1,4 +1,7 @@
-"""Checkpoints of weights, optimizer state and progress, unreplicated. Only this file knows Orbax."""
+"""Checkpoints of weights, optimizer state and progress, unreplicated.
+
+Orbax is imported only to read or write one: that takes seconds, and an exported model has no need of it.
+"""
 
 import dataclasses
 import shutil
@@ -10,8 +13,6 @@ from typing import Any
 
 import jax
 import numpy as np
-from orbax.checkpoint import multihost
-from orbax.checkpoint import v1 as ocp
 
 from ntsumm.errors import UserError
 from ntsumm.progress import say
@@ -23,17 +24,38 @@ def _checksum(arrays: dict[str, np.ndarray]) -> int:
     return zlib.crc32(str(of_each).encode())
 
 
-def _alone() -> ocp.Context:
-    """Every process holds all the weights, so each can save or load without waiting for the others."""
-    if multihost.process_count() > 1:
-        from orbax.checkpoint.experimental.v1._src.saving import execution
+def _save(path: Path, arrays: dict[str, dict[str, np.ndarray]], notes: dict[str, Any]) -> None:
+    """Every process holds all the weights, so one saves without waiting for the others.
 
-        # This check ignores `active_processes`: it would wait for ever for the processes that do not save.
-        execution._check_directory_consistency = lambda directory: None
-    context = ocp.Context()
-    context.multiprocessing.primary_host = multihost.process_index()
-    context.multiprocessing.active_processes = {multihost.process_index()}
-    return context
+    That takes Orbax's older API. The v1 API, whatever its `active_processes`, has all compare their paths.
+    """
+    import orbax.checkpoint as ocp
+
+    index = ocp.multihost.process_index()
+    alone = ocp.options.MultiprocessingOptions(primary_host=index, active_processes={index})
+    handlers = ocp.handlers.DefaultCheckpointHandlerRegistry()
+    for part in arrays:
+        handlers.add(part, ocp.args.PyTreeSave, ocp.PyTreeCheckpointHandler(multiprocessing_options=alone))
+    handler = ocp.CompositeCheckpointHandler(
+        composite_options=ocp.CompositeOptions(multiprocessing_options=alone), handler_registry=handlers
+    )
+    parts = ocp.args.Composite(**{part: ocp.args.PyTreeSave(arrays[part]) for part in arrays})
+    with ocp.Checkpointer(handler, multiprocessing_options=alone) as checkpointer:
+        checkpointer.save(path, parts, custom_metadata=notes)
+
+
+def _load(path: Path, parts: tuple[str, ...]) -> tuple[dict[str, dict[str, np.ndarray]], Any]:
+    """The arrays and the notes. Each process loads for itself."""
+    from orbax.checkpoint import multihost
+    from orbax.checkpoint import v1 as ocp
+
+    alone = ocp.Context()
+    alone.multiprocessing.primary_host = multihost.process_index()
+    alone.multiprocessing.active_processes = {multihost.process_index()}
+    with alone:
+        notes = ocp.checkpointables_metadata(path).custom_metadata
+        arrays: Any = ocp.load_checkpointables(path, dict.fromkeys(parts)) if parts else {}
+    return {part: jax.tree.map(np.asarray, arrays[part]) for part in parts}, notes
 
 
 class Damaged(UserError):
@@ -69,10 +91,9 @@ class Checkpoints:
         path = self.folder / str(progress["step"])
         if not all(np.isfinite(array).all() for array in jax.tree.leaves(arrays)):
             raise FloatingPointError(f"the weights at step {path.name} are not finite, and were not saved")
-        notes: Any = {"progress": progress, "checksums": {part: _checksum(arrays[part]) for part in arrays}}
+        notes = {"progress": progress, "checksums": {part: _checksum(arrays[part]) for part in arrays}}
         try:
-            with _alone():
-                ocp.save_checkpointables(path, arrays, custom_metadata=notes)
+            _save(path, arrays, notes)
         except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError.
             raise OSError(
                 f"cannot save {path}; earlier checkpoints are intact: {str(error)[:300]}"
@@ -109,22 +130,25 @@ class Checkpoints:
         """A step's progress, and for each part ("params", "optimizer") its arrays as named by `by_path`."""
         path = self.folder / str(step)
         try:
-            with _alone():
-                notes: Any = ocp.checkpointables_metadata(path).custom_metadata
-                arrays: Any = ocp.load_checkpointables(path, dict.fromkeys(parts)) if parts else {}
-            arrays = {part: jax.tree.map(np.asarray, arrays[part]) for part in parts}
+            arrays, notes = _load(path, parts)
             if any(_checksum(arrays[part]) != notes["checksums"][part] for part in parts):
                 raise ValueError("wrong checksum")
             return Progress(**notes["progress"]), arrays
+        except ImportError:  # A broken installation says nothing about the checkpoint.
+            raise
         except Exception as error:  # Orbax and TensorStore report damage under many types.
             raise Damaged(f"the checkpoint {path} is damaged ({type(error).__name__})") from error
 
     def readable(self, *parts: str) -> Iterator[tuple[Progress, dict[str, dict[str, np.ndarray]]]]:
         """Newest first, passing over damaged ones. It is an error to run out."""
-        for step in self.steps():
+        tried: set[int] = set()
+        # Listed anew each time: a trainer may have pruned the one being read, and saved later ones.
+        while untried := set(self.steps()) - tried:
+            tried.add(step := max(untried))
             try:
                 yield self.read(step, *parts)
             except Damaged as damage:
-                say(f"{damage}; trying the one before")
+                if step in self.steps():
+                    say(f"{damage}; trying the one before")
         lacking = "undamaged checkpoint" if self.steps() else "checkpoint"
         raise UserError(f"{self.folder.parent} has no {lacking}")
