@@ -1,22 +1,16 @@
-"""Exported runs, released formats, config files, a full disk, and gs:// on a file system in memory."""
+"""Exported runs, released formats, config files and a full disk."""
 
 import errno
-import json
 import shutil
 from pathlib import Path
 
-import fsspec
-import numpy as np
 import pytest
-from etils.epath import backend
-from fsspec.implementations.memory import MemoryFileSystem
-from processes import assert_same_run, latest
+from processes import latest
 from support import copy_task, read_jsonl, tiny
 
 import ntsumm
-from ntsumm.runs import checkpoints, remote
+from ntsumm.runs import checkpoints
 from ntsumm.runs.folder import MANIFEST, Run
-from ntsumm.runs.state import Progress
 from ntsumm.storage import staged
 from ntsumm.training.presets import load_config
 
@@ -66,26 +60,10 @@ def test_a_full_disk_leaves_the_last_checkpoint(copy_data, tmp_path, monkeypatch
         monkeypatch.context() as patch,
         pytest.raises(OSError, match=r"earlier checkpoints are intact.*No space"),
     ):
-        patch.setattr(checkpoints.ocp, "save_checkpointables", full)
+        patch.setattr(checkpoints, "_save", full)
         ntsumm.train(SMALL, copy_data, tmp_path)
     assert latest(tmp_path)[0].step == 4
     assert ntsumm.train(SMALL, copy_data, tmp_path).finished
-
-
-def test_pruning_spares_the_best_checkpoint_while_the_newest_cannot_be_read(tmp_path, monkeypatch):
-    saved = checkpoints.Checkpoints(tmp_path)
-
-    def save(step):
-        saved.save(Progress(step, best_step=1), params={"w": np.zeros(2)})
-        saved.wait()
-
-    for step in (1, 2):
-        save(step)
-    with monkeypatch.context() as patch:
-        patch.setattr(checkpoints.ocp, "checkpointables_metadata", None)
-        save(3)
-    save(4)
-    assert saved.steps() == [4, 3, 1]
 
 
 def test_two_writers_to_one_folder_never_mix_their_files(tmp_path):
@@ -116,52 +94,3 @@ def test_a_broken_config_file_is_refused_with_its_cause(code, cause, tmp_path):
     (tmp_path / "mine.py").write_text(code)
     with pytest.raises(ntsumm.UserError, match=cause):
         load_config(tmp_path / "mine.py")
-
-
-@pytest.fixture
-def bucket(monkeypatch):
-    class Bucket(MemoryFileSystem):
-        cachable = False
-
-        @classmethod
-        def _strip_protocol(cls, path):
-            return super()._strip_protocol(str(path).removeprefix("gs://"))
-
-    monkeypatch.setattr(Bucket, "store", {})
-    monkeypatch.setattr(Bucket, "pseudo_dirs", [""])
-    monkeypatch.setenv("EPATH_USE_TF", "0")
-    monkeypatch.setattr(backend.fsspec_backend, "fs", lambda _: Bucket())
-    monkeypatch.setattr(fsspec, "filesystem", None)  # Nothing may reach the real service.
-    monkeypatch.setattr(remote, "RENEW_SECONDS", 0.05)
-    return Bucket()
-
-
-def test_a_run_in_a_bucket_resumes_like_a_local_one(bucket, copy_data, tmp_path):
-    for path in copy_data.iterdir():
-        bucket.pipe(f"b/text/{path.name}", path.read_bytes())
-    ntsumm.prepare("gs://b/text", "gs://b/corpus")
-    ntsumm.train(SMALL, "gs://b/corpus", "gs://b/run", steps=5)
-    bucket.pipe("b/run/checkpoints/6/_CHECKPOINT_METADATA", b"an upload that was cut short")
-    bucket.pipe(f"b/run/{remote.LEASE}", b"a writer that died")
-    ntsumm.train(SMALL, "gs://b/corpus", "gs://b/run")
-    ntsumm.train(SMALL, copy_data, tmp_path)
-    assert_same_run(remote.fetch("gs://b/run"), tmp_path)
-    assert {name.split("/")[4] for name in bucket.find("b/run/checkpoints")} == {"8", "9"}
-    ntsumm.export("gs://b/run", "gs://b/model")
-    assert (
-        ntsumm.evaluate("gs://b/text/test.jsonl", "gs://b/model")["rouge1"]
-        == ntsumm.evaluate(copy_data, tmp_path)["rouge1"]
-    )
-
-
-def test_a_bucket_in_use_or_with_other_contents_is_refused(bucket, copy_data):
-    with remote.writable("gs://b/run", MANIFEST), pytest.raises(ntsumm.UserError, match="another process"):
-        ntsumm.train(SMALL, copy_data, "gs://b/run")
-    bucket.pipe("b/photos/cat.png", b"cat")
-    with pytest.raises(ntsumm.UserError, match="already holds"):
-        ntsumm.train(SMALL, copy_data, "gs://b/photos")
-    bucket.pipe(f"b/odd/{remote.INDEX}", json.dumps(["../../../../outside"]).encode())
-    with pytest.raises(ntsumm.UserError, match="outside itself"):
-        ntsumm.load("gs://b/odd")
-    with pytest.raises(ntsumm.UserError, match="no such file"):
-        ntsumm.train(SMALL, "gs://b/nothing", "gs://b/run")

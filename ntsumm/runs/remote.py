@@ -1,7 +1,7 @@
 """`gs://` locations. The rest of the package works on a local copy, which this file fetches and publishes.
 
-Cloud storage has no locks and cannot rename a folder. So a published folder holds an index of its files,
-which is written after them, and a lease, which its writer keeps renewing.
+Cloud storage cannot rename a folder. So a published folder holds an index of its files, which is written
+after the new files and before the old ones are deleted.
 """
 
 import atexit
@@ -11,19 +11,18 @@ import os
 import re
 import shutil
 import tempfile
-import threading
-import time
-import uuid
 from collections.abc import Callable, Iterator
-from pathlib import Path
-from typing import Any
+from pathlib import Path, PurePosixPath
 
 from ntsumm.errors import UserError
 from ntsumm.progress import say
+from ntsumm.runs.bucket import BucketError, BucketFolder
+from ntsumm.runs.lease import LEASE, leased
 from ntsumm.storage import Location
 
-INDEX, LEASE = ".ntsumm-index.json", ".ntsumm-lease"
-RENEW_SECONDS = 10.0
+INDEX = ".ntsumm-index.json"
+# The lock of this copy, and files that are still being written or deleted.
+_UNPUBLISHED = re.compile(r"^\.lock$|(\.partial|-tmp)(/|$)")
 
 
 def is_remote(location: Location) -> bool:
@@ -38,110 +37,123 @@ def _local(location: Location) -> str:
     return os.path.expanduser(name)
 
 
-def _open(location: Location) -> Any:
-    from etils import epath
-
-    return epath.Path(str(location).rstrip("/"))
-
-
-def _listing(folder: Any) -> list[str]:
-    if (folder / INDEX).exists():
-        return json.loads((folder / INDEX).read_text())
-    return [name for name in _walk(folder) if name != LEASE] if folder.exists() else []
+def _listing(remote: BucketFolder) -> list[str]:
+    if (index := remote.read(INDEX)) is None:
+        return [name for name in remote.names() if name != LEASE]
+    with contextlib.suppress(ValueError):
+        names = json.loads(index)
+        if isinstance(names, list) and all(isinstance(name, str) and name for name in names):
+            return names
+    raise UserError(f"{remote.address}/{INDEX} is damaged; delete it to have every file there read")
 
 
-def _walk(folder: Any) -> Iterator[str]:
-    for path in folder.iterdir():
-        yield from (f"{path.name}/{inner}" for inner in _walk(path)) if path.is_dir() else [path.name]
+def _scratch(remote: BucketFolder) -> tuple[Path, Callable[[], None]]:
+    """A place for a copy, and the function that removes it at exit."""
+    scratch = tempfile.mkdtemp(prefix="ntsumm-")
+    remove = atexit.register(lambda: shutil.rmtree(scratch, ignore_errors=True))
+    # Named after the original, so that messages about it can be understood.
+    parts = [part for part in remote.address.removeprefix("gs://").split("/") if part != ".."]
+    return Path(scratch, "gs", *parts), remove
 
 
-def _copy(source: Any, target: Any) -> None:
-    with source.open("rb") as reader, target.open("wb") as writer:
-        shutil.copyfileobj(reader, writer, 1 << 24)
+def _download_folder(remote: BucketFolder, local: Path, leave: tuple[str, ...] = ()) -> None:
+    """If a trainer prunes a checkpoint meanwhile, its new index names the one to take instead."""
+    names, copied = _listing(remote), set()
+    while wanted := [name for name in names if name not in copied and not name.startswith(leave)]:
+        for name in wanted:
+            if name.startswith("/") or ".." in PurePosixPath(name).parts:
+                raise UserError(f"{remote.address} names a file outside itself: {name}")
+            if not remote.download(name, local / name):
+                if name in (names := _listing(remote)):
+                    raise UserError(f"{remote.address} is damaged: {INDEX} names {name}, which is missing")
+                break
+            copied.add(name)
+    for name in copied - set(names):
+        (local / name).unlink()
+    for path in sorted(local.rglob("*"), reverse=True):  # An emptied folder would pass for a checkpoint.
+        if path.is_dir() and not any(path.iterdir()):
+            path.rmdir()
 
 
 def fetch(location: Location, leave: tuple[str, ...] = ()) -> Location:
     """A local copy that lasts as long as the process, without the names that start with one of `leave`."""
     if not is_remote(location):
         return _local(location)
-    scratch = tempfile.mkdtemp(prefix="ntsumm-")
-    atexit.register(shutil.rmtree, scratch, ignore_errors=True)
-    # Named after the original, so that messages about it can be understood.
-    remote, local = _open(location), Path(scratch, str(location).replace("://", "/"))
-    is_file = remote.exists() and not remote.is_dir()
-    for name in [""] if is_file else _listing(remote):
-        if not (local / name).resolve().is_relative_to(Path(scratch).resolve()):
-            raise UserError(f"{location} names a file outside itself: {name}")
-        if not name.startswith(leave):
-            (local / name).parent.mkdir(parents=True, exist_ok=True)
-            _copy(remote / name if name else remote, local / name)
+    remote = BucketFolder(str(location))
+    local, _ = _scratch(remote)
+    if remote.is_file():
+        remote.download("", local)
+    else:
+        _download_folder(remote, local, leave)
     return local
 
 
 @contextlib.contextmanager
 def writable(location: Location, manifest: str) -> Iterator[tuple[Path, Callable[[], None]]]:
-    """A local folder for `location`, and a function that publishes it. `manifest` marks a folder as ours."""
+    """A local folder for `location`, and a function that publishes it. `manifest` marks a folder as ours.
+
+    An upload that fails is made up for by the next one, or on leaving the block. If that fails too, the
+    local folder is kept, and the error names it.
+    """
     if not is_remote(location):
         yield Path(_local(location)), lambda: None
         return
-    remote = _open(location)
-    if not ((remote / INDEX).exists() or (remote / manifest).exists()) and _listing(remote):
+    remote = BucketFolder(str(location))
+    if remote.is_file() or (
+        not (remote.generation(INDEX) or remote.generation(manifest)) and _listing(remote)
+    ):
         raise UserError(f"{location} already holds something else; give a new or empty folder")
-    with _leased(remote) as check_lease:
-        local = Path(fetch(location))
-        published = _stamps(local)
-        (remote / INDEX).write_text(json.dumps(list(published)))
+    with leased(remote) as check_lease:
+        local, remove_local = _scratch(remote)
+        _download_folder(remote, local)
+        uploaded, is_behind = _stamps(local), False
+        _upload_changes(local, remote, uploaded, check_lease)  # An index, before any file that it lacks.
 
         def publish() -> None:
-            nonlocal published
-            check_lease()
-            stamps = _stamps(local)
-            for name, stamp in stamps.items():
-                if published.get(name) != stamp:
-                    _copy(local / name, remote / name)
-            (remote / INDEX).write_text(json.dumps(list(stamps)))
-            for name in published.keys() - stamps.keys():
-                (remote / name).unlink(missing_ok=True)
-            published = stamps
+            nonlocal is_behind
+            is_behind = True
+            atexit.unregister(remove_local)  # While it is the only copy, it outlasts the process.
+            try:
+                _upload_changes(local, remote, uploaded, check_lease)
+            except BucketError as error:
+                say(f"an upload failed, and will be tried again from {local}: {error}")
+            else:
+                is_behind = False
+                atexit.register(remove_local)
 
-        yield local, publish
+        try:
+            yield local, publish
+        finally:
+            if is_behind:
+                try:
+                    _upload_changes(local, remote, uploaded, check_lease)
+                except UserError as error:
+                    raise UserError(f"{error}; what could not be uploaded is kept in {local}") from error
+                atexit.register(remove_local)
+
+
+def _upload_changes(
+    local: Path, remote: BucketFolder, uploaded: dict[str, tuple[int, int]], check_lease: Callable[[], None]
+) -> None:
+    """Keeps `uploaded` true file by file, so that after a failure only the rest is sent."""
+    # Read before the lease is checked: a writer that takes over changes it, and so shuts this one out.
+    generation = remote.generation(INDEX)
+    check_lease()
+    stamps = _stamps(local)
+    for name, stamp in stamps.items():
+        if uploaded.get(name) != stamp:
+            remote.upload(local / name, name)
+            uploaded[name] = stamp
+    if not remote.replace(INDEX, generation, json.dumps(list(stamps)).encode()):
+        raise UserError(f"another process is writing to {remote.address}")
+    for name in uploaded.keys() - stamps.keys():
+        remote.delete(name)
+        del uploaded[name]
 
 
 def _stamps(folder: Path) -> dict[str, tuple[int, int]]:
-    files = {path.relative_to(folder).as_posix(): path.stat() for path in folder.rglob("*") if path.is_file()}
-    return {name: (stat.st_size, stat.st_mtime_ns) for name, stat in files.items() if name != ".lock"}
-
-
-@contextlib.contextmanager
-def _leased(remote: Any) -> Iterator[Callable[[], None]]:
-    """Gives a function that raises if the lease was lost. A lease that is no longer renewed is taken over."""
-    lease, owner, ending = remote / LEASE, uuid.uuid4().hex, threading.Event()
-
-    def read() -> str:
-        return lease.read_text() if lease.exists() else ""
-
-    def check() -> None:
-        if not read().startswith(owner):
-            raise UserError(f"another process is writing to {remote}")
-
-    def renew() -> None:
-        while not ending.wait(RENEW_SECONDS):
-            with contextlib.suppress(Exception):  # gcsfs has types of its own. The next try may get through.
-                if read().startswith(owner):
-                    lease.write_text(f"{owner} {time.time()}")
-
-    if earlier := read():
-        say(f"waiting {3 * RENEW_SECONDS:.0f} seconds to see whether the last writer of {remote} is alive")
-        time.sleep(3 * RENEW_SECONDS)
-    if read() in (earlier, ""):
-        lease.write_text(owner)
-    check()
-    renewer = threading.Thread(target=renew, daemon=True)
-    renewer.start()
-    try:
-        yield check
-    finally:
-        ending.set()
-        renewer.join()
-        if read().startswith(owner):
-            lease.unlink()
+    paths = {path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*"))}
+    stats = {
+        name: path.stat() for name, path in paths.items() if not _UNPUBLISHED.search(name) and path.is_file()
+    }
+    return {name: (stat.st_size, stat.st_mtime_ns) for name, stat in stats.items()}
