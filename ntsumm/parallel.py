@@ -1,6 +1,7 @@
 """The only file that knows pmap, and how many devices and processes there are."""
 
 import contextlib
+import itertools
 import os
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -45,6 +46,9 @@ def _join(coordinator: str) -> None:
             "process_id": int(index),
             "cluster_detection_method": "deactivate",
         }
+    elif _is_only_task_on_host() and not os.environ.get("JAX_LOCAL_DEVICE_IDS"):
+        # Left to itself, JAX gives each task of Slurm or Open MPI one GPU. An empty list hides none.
+        options = {"local_device_ids": []}
     # JAX would catch SIGTERM for itself. The training loop passes it on to all processes instead.
     jax.config.update("jax_enable_preemption_service", False)
     jax.distributed.initialize(
@@ -52,39 +56,53 @@ def _join(coordinator: str) -> None:
     )
 
 
+def _is_only_task_on_host() -> bool:
+    if neighbours := os.environ.get("OMPI_COMM_WORLD_LOCAL_SIZE"):
+        return neighbours == "1"
+    return os.environ.get("SLURM_NTASKS", "") == os.environ.get("SLURM_STEP_NUM_NODES")
+
+
 def is_leader() -> bool:
     """The one process that writes."""
     return jax.process_index() == 0
 
 
+_barriers = itertools.count()  # Each needs a name of its own.
+
+
 def wait_for_all() -> None:
-    """Without a time limit, unlike the wait at exit, which a slow last save could outlast."""
-    with leader_first():
-        pass
+    """Wait for as long as the others live, which neither a collective nor the wait at exit would.
+
+    The barrier is that of JAX's coordinator, which only Orbax offers in public.
+    """
+    if jax.process_count() > 1:
+        from orbax.checkpoint import multihost
+
+        everyone, week = set(range(jax.process_count())), 7 * 24 * 3600
+        multihost.sync_global_processes(f"ntsumm-{next(_barriers)}", timeout=week, processes=everyone)
 
 
 @contextlib.contextmanager
 def leader_first() -> Iterator[None]:
-    """Other processes enter the block once the leader has left it, and fail if the leader did."""
+    """The others enter the block once the leader has left it. All go on together, or all fail."""
 
-    def share(succeeded: bool) -> bool:
-        return (
-            bool(multihost_utils.broadcast_one_to_all(np.int32(succeeded)))
-            if jax.process_count() > 1
-            else succeeded
-        )
+    def all_succeeded(succeeded: bool) -> bool:
+        if jax.process_count() == 1:
+            return succeeded
+        wait_for_all()
+        return bool(multihost_utils.process_allgather(np.int32(succeeded)).all())
 
-    if not is_leader():
-        if not share(True):
-            raise UserError("the first process failed; its message has the cause")
-        yield
-        return
-    succeeded = False
+    if not is_leader() and not all_succeeded(True):
+        raise UserError("the first process failed; its message has the cause")
     try:
         yield
-        succeeded = True
-    finally:
-        share(succeeded)
+    except BaseException:
+        all_succeeded(False)
+        raise
+    if is_leader():
+        all_succeeded(True)  # Now it is the others' turn.
+    if not all_succeeded(True):
+        raise UserError("another process failed; its message has the cause")
 
 
 def device_count() -> int:

@@ -16,23 +16,18 @@ from ntsumm.runs.folder import checkpoints_of
 def start(config, data, run, *arguments, devices=1, processes=1):
     path = run.with_suffix(".json")
     path.write_text(json.dumps(dataclasses.asdict(config)))
-    environment = os.environ | {"JAX_NUM_CPU_DEVICES": str(devices)}
+    train = ["-m", "ntsumm", "train", path, "--data", data, "--run", run, *arguments]
+    return start_python(train, devices, processes)
+
+
+def start_python(arguments, devices=1, processes=1, **variables):
+    """Several meet on loopback. Given an address, ntsumm switches off JAX's search for a cluster."""
+    environment = os.environ | {"JAX_NUM_CPU_DEVICES": str(devices)} | variables
     if processes > 1:
         with socket.create_server(("127.0.0.1", 0)) as free:
             address = f"127.0.0.1:{free.getsockname()[1]}"
         environment |= {"NTSUMM_COORDINATOR": address, "NTSUMM_PROCESSES": str(processes)}
-    command = [
-        sys.executable,
-        "-m",
-        "ntsumm",
-        "train",
-        path,
-        "--data",
-        data,
-        "--run",
-        run,
-        *map(str, arguments),
-    ]
+    command = [sys.executable, *map(str, arguments)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     return [
         subprocess.Popen(command, env=environment | {"NTSUMM_PROCESS_ID": str(i)}, **pipes)

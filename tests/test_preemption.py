@@ -1,4 +1,4 @@
-"""A run that is killed at any step_inputs ends with the same bytes as one that never stopped.
+"""A run that is killed at any moment ends with the same bytes as one that never stopped.
 
 NTSUMM_KILLS=20 gives the long form.
 """
@@ -10,6 +10,8 @@ import time
 
 from processes import assert_same_run, finish, latest, start
 from support import tiny
+
+import ntsumm
 
 KILLS = int(os.environ.get("NTSUMM_KILLS", 2))
 STEPS = 40 * KILLS + 40
@@ -28,7 +30,7 @@ CONFIG = tiny(
 def wait_for(condition, process):
     deadline = time.monotonic() + 200
     while not condition():
-        assert process.poll() is None and time.monotonic() < deadline, "the step_inputs never came"
+        assert process.poll() is None and time.monotonic() < deadline, "the moment never came"
         time.sleep(0.002)
 
 
@@ -38,7 +40,7 @@ def reached(run, step):
 
 def test_killed_runs_end_as_an_unbroken_one(copy_data, tmp_path):
     unbroken, killed, rng = tmp_path / "unbroken", tmp_path / "killed", random.Random(0)
-    finish(start(CONFIG, copy_data, unbroken))
+    ntsumm.train(CONFIG, copy_data, unbroken)
     within_a_save = 0
     for kill in range(KILLS):
         (process,) = start(CONFIG, copy_data, killed)
@@ -59,7 +61,7 @@ def test_killed_runs_end_as_an_unbroken_one(copy_data, tmp_path):
     process.terminate()
     (printed,) = finish([process], 128 + signal.SIGTERM)
     assert f"saved at step {latest(killed)[0].step:,} of {STEPS:,}; continue with the same command" in printed
-    finish(start(CONFIG, copy_data, killed))
+    ntsumm.train(CONFIG, copy_data, killed)
     assert_same_run(killed, unbroken)
 
 
