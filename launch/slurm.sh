@@ -4,6 +4,7 @@
 #   launch/slurm.sh [--dry-run] [SBATCH_OPTION...] -- NTSUMM_ARGUMENT...
 #   launch/slurm.sh --nodes=4 --gpus-per-node=8 --time=4:00:00 -- train fast --data corpus --run runs/fast
 #
+# It asks for 4 CPUs a GPU, or 8 a node without GPUs, unless an option says how many.
 # Training is told to save 300 seconds before the time limit; --signal=TERM@SECONDS changes that.
 # NTSUMM_MAX_REQUEUES (100) bounds the requeues. NTSUMM_PORT chooses the coordinator's port.
 set -euo pipefail
@@ -41,11 +42,28 @@ fi
 dry_run=
 if [[ ${1-} == --dry-run ]]; then dry_run=1; shift; fi
 submit=(sbatch --job-name=ntsumm --ntasks-per-node=1 --requeue --signal=TERM@300 --open-mode=append)
-while [[ $# -gt 0 && $1 != -- ]]; do submit+=("$1"); shift; done
+# Slurm's own default is one CPU a task. Its two ways to ask for more cannot be combined.
+cpus=--cpus-per-task=8 chosen=${SBATCH_CPUS_PER_GPU-}
+if [[ ${SBATCH_GPUS-}${SBATCH_GPUS_PER_NODE-}${SBATCH_GPUS_PER_TASK-} || ${SBATCH_GRES-} == *gpu* ]]; then
+    cpus=--cpus-per-gpu=4
+fi
+[[ ! ${SBATCH_EXCLUSIVE+set} ]] || chosen=1
+options=() previous=
+while [[ $# -gt 0 && $1 != -- ]]; do
+    case $1 in
+        -c* | --cpus-per-* | --exclusive) chosen=1 ;;
+        -G* | --gpus* | --gres=*gpu*) cpus=--cpus-per-gpu=4 ;;
+        *gpu*) [[ $previous != --gres ]] || cpus=--cpus-per-gpu=4 ;;
+    esac
+    options+=("$1")
+    previous=$1
+    shift
+done
+[[ $chosen ]] || submit+=("$cpus")
 [[ $# -ge 2 ]] || fail "usage: slurm.sh [--dry-run] [SBATCH_OPTION...] -- NTSUMM_ARGUMENT..."
 [[ ${NTSUMM_MAX_REQUEUES:-0} =~ ^(0|[1-9][0-9]*)$ ]] || fail "NTSUMM_MAX_REQUEUES must be a whole number"
 shift
-submit+=("$0" --in-job "$@")
+submit+=(${options[@]+"${options[@]}"} "$0" --in-job "$@")
 
 [[ $dry_run ]] || exec "${submit[@]}"
 printf '%q ' "${submit[@]}"

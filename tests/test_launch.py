@@ -24,7 +24,8 @@ index = int(os.environ.get("NTSUMM_PROCESS_ID", 0))
 signals = []
 for number in (signal.SIGINT, signal.SIGTERM):
     signal.signal(number, lambda number, _: signals.append(number))
-pathlib.Path(f"started-{index}").touch()
+with open(f"started-{index}", "a") as starts:
+    print("started", file=starts)
 deadline = time.monotonic() + 30
 while "HOLD" in os.environ and not os.path.exists("saved") and time.monotonic() < deadline:
     if signals:
@@ -32,6 +33,8 @@ while "HOLD" in os.environ and not os.path.exists("saved") and time.monotonic() 
     time.sleep(0.01)
 call = {"arguments": sys.argv[1:], "signals": signals, **os.environ}
 pathlib.Path(f"call-{index}").write_text(json.dumps(call))
+print("a result")
+print("some progress", file=sys.stderr)
 sys.exit(143 if signals else int(os.environ.get("STATUSES", "0 0 0 0").split()[index]))
 """
 SKIP_OPTIONS = 'while [[ $1 == --* ]]; do echo "$1" >>"${0##*/}-options"; shift; done'
@@ -46,24 +49,24 @@ STAND_INS = {
 
 
 class Machine:
-    """PATH has only the stand-ins, bash and env, so no test can reach a real cluster or cloud."""
+    """PATH has only the stand-ins and a few basic tools, so no test can reach a real cluster or cloud."""
 
     def __init__(self, folder):
         self.folder, self.bin = folder, folder / "bin"
         self.bin.mkdir()
-        for name in ("bash", "env"):
-            (self.bin / name).symlink_to(shutil.which(name))
+        for name in ("bash", "env", "cat", "date", "flock", "mkdir", "tail", "true"):
+            (self.bin / name).symlink_to(shutil.which(name) or pytest.skip(f"{name} is not installed"))
         (self.bin / "ntsumm.py").write_text(NTSUMM)
         ntsumm = f'exec {shlex.join([sys.executable, "-S", str(self.bin / "ntsumm.py")])} "$@"'
         for name, text in (STAND_INS | {"ntsumm": ntsumm}).items():
             (self.bin / name).write_text(f"#!/usr/bin/env bash\n{text}\n")
             (self.bin / name).chmod(0o755)
 
-    def _options(self, variables):
+    def options(self, variables):
         return {"cwd": self.folder, "env": {"PATH": str(self.bin), "HOME": str(self.folder), **variables}}
 
     def run(self, script, *arguments, **variables):
-        options = self._options(variables)
+        options = self.options(variables)
         return subprocess.run(
             [LAUNCH / script, *arguments], capture_output=True, text=True, timeout=30, **options
         )
@@ -75,7 +78,7 @@ class Machine:
             [LAUNCH / script, *arguments],
             start_new_session=True,
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-            **self._options({"HOLD": "1"}),
+            **self.options({"HOLD": "1"}),
         ) as process:
             try:
                 yield process
@@ -83,7 +86,7 @@ class Machine:
                 (self.folder / "saved").touch()
 
     def paste(self, text):
-        subprocess.run([self.bin / "bash", "-ec", text], check=True, timeout=30, **self._options({}))
+        subprocess.run([self.bin / "bash", "-ec", text], check=True, timeout=30, **self.options({}))
 
     def wait_for(self, *names):
         deadline = time.monotonic() + 30
@@ -222,6 +225,28 @@ def test_slurm_requeues_only_a_run_that_was_told_to_stop(machine, status, variab
     assert machine.lines("requeued") == ["requeue 10042"] * requeues
 
 
+@pytest.mark.parametrize(
+    ("options", "variables", "cpus"),
+    [
+        ("--nodes=2", {}, ["--cpus-per-task=8"]),
+        ("--partition=gpu", {}, ["--cpus-per-task=8"]),
+        ("--gpus-per-node=8", {}, ["--cpus-per-gpu=4"]),
+        ("--gres=gpu:a100:8", {}, ["--cpus-per-gpu=4"]),
+        ("--gres gpu:8", {}, ["--cpus-per-gpu=4"]),
+        ("-G 8", {}, ["--cpus-per-gpu=4"]),
+        ("", {"SBATCH_GPUS_PER_NODE": "8"}, ["--cpus-per-gpu=4"]),
+        ("--cpus-per-task=32 --gpus=8", {}, ["--cpus-per-task=32"]),
+        ("--gpus=8 --cpus-per-gpu=2", {}, ["--cpus-per-gpu=2"]),
+        ("--gpus=8 -c 32", {}, []),
+        ("--gpus=8 --exclusive", {}, []),
+        ("--gpus=8", {"SBATCH_CPUS_PER_GPU": "2"}, []),
+    ],
+)
+def test_slurm_asks_for_cpus_in_one_way_only(machine, options, variables, cpus):
+    printed = machine.run("slurm.sh", "--dry-run", *options.split(), "--", "train", **variables).stdout
+    assert [word for word in printed.split() if word.startswith("--cpus")] == cpus
+
+
 def test_the_slurm_job_outlasts_a_sigterm(machine):
     with machine.held("slurm.sh", "--", "train") as script:
         machine.wait_for("started-0")
@@ -235,6 +260,33 @@ def test_every_pod_worker_gets_the_command(machine):
     assert " ".join(machine.lines("gcloud-options")) == "compute tpus tpu-vm ssh pod --zone=z --worker=all"
     assert machine.calls() == [ARGUMENTS]
     assert machine.calls("NTSUMM_COORDINATOR") == ["auto"]
+
+
+@pytest.mark.parametrize("ends_while_away", [False, True])
+def test_a_command_that_gcloud_sends_again_joins_the_first(machine, ends_while_away):
+    printed = machine.run("tpu_pod.sh", "--dry-run", "pod", "--", *ARGUMENTS).stdout
+    command = [machine.bin / "bash", "-c", printed]
+    options = machine.options({"HOLD": "1", "STATUSES": "3"})
+    with subprocess.Popen(command, start_new_session=True, **options) as dropped:
+        machine.wait_for("started-0")
+        os.killpg(dropped.pid, signal.SIGKILL)
+    if ends_while_away:
+        (machine.folder / "saved").touch()
+        machine.wait_for("call-0")
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
+    ) as again:
+        time.sleep(0.3)
+        (machine.folder / "saved").touch()
+        assert again.communicate(timeout=30) == ("a result\n", "some progress\n")
+    assert again.returncode == 3
+    assert machine.lines("started-0") == ["started"]
+
+
+def test_each_launch_on_a_pod_is_a_new_job(machine):
+    for _ in range(2):
+        machine.run("tpu_pod.sh", "pod", "--", *ARGUMENTS)
+    assert machine.lines("started-0") == ["started"] * 2
 
 
 @pytest.mark.parametrize(
