@@ -56,7 +56,7 @@ def step_cost(
     config = fit_to_data(config, corpus, vocabulary)
     params = initial_params(config.model, 0)
     state = parallel.replicate(
-        fresh_state(config.train, shaped_like(params, trained.weights()) if trained else params)
+        fresh_state(config.train, shaped_like(params, trained.model().weights) if trained else params)
     )
     del params
     feed = Feed(config, corpus, vocabulary)

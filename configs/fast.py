@@ -26,7 +26,6 @@ def get_config() -> ConfigDict:
     config.rl.update(estimator="leave_one_out", token_credit=0.95, sharpness=2.0)
     config.rl.update(ml_weight=0.01, selector=0.5, splice_penalty=0.02)
     config.validation.every = 400
-    config.decode.update(selector_bonus=4.0, splice_penalty=16.0, length_penalty=0.4, min_copied=0.8)
-    # Blocking shorter runs would break off a copied sentence at a name that was used before.
-    config.decode.block_ngrams = 6
+    # Validation chooses these: guidance gains on summaries that copy, and loses much on those that do not.
+    config.decode.update(selector_bonus=None, splice_penalty=None, length_penalty=None, block_ngrams=None)
     return config

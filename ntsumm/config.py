@@ -25,8 +25,14 @@ NEEDS = (
     ("model.sentence_features", "model.match_features"),
     ("model.sentence_features", "model.rereading_size"),
     ("decode.selector_bonus", "model.selector"),
-    ("decode.selector_bonus", "model.match_features"),
 )
+# Where a run leaves any of these settings unset, validation tries both searches and keeps the better.
+SEARCHES: dict[str, dict[str, float]] = {
+    "plain": {"selector_bonus": 0.0, "splice_penalty": 0.0, "length_penalty": 1.0, "block_ngrams": 3},
+    # The bonus makes scores positive, so a lower length penalty lengthens summaries. Blocking shorter runs
+    # would break off a copied sentence at a name that was used before.
+    "guided": {"selector_bonus": 4.0, "splice_penalty": 16.0, "length_penalty": 0.4, "block_ngrams": 6},
+}
 
 
 def setting(
@@ -68,7 +74,7 @@ class Model:
     selector: bool = setting(False, "Predict which source words a summary holds, and tell attention.")
     repetition: bool = setting(False, "Tell the encoder how often the article repeats each word and phrase.")
     rereading_size: int = setting(0, "Width of a second reading, by sentences and mentions; 0 for none.")
-    stop_id: int = setting(0, "The word that ends a sentence in that reading; 0 takes the commonest stop.")
+    stop_id: int = setting(0, "The only word that ends a sentence in that reading; 0 for every stop.")
     sentence_features: bool = setting(
         False, "Tell attention which sentence is being copied, and which are used."
     )
@@ -167,19 +173,33 @@ class Validation:
 @dataclass(frozen=True)
 class Decode:
     beam_size: int = setting(4, "Hypotheses kept; 1 is greedy.", 1, 256)
-    min_length: int | None = setting(None, "Fewest tokens; derived from the data.", 0, MAX_TARGET_LENGTH)
-    max_length: int | None = setting(None, "Most tokens; derived from the data.", 1, MAX_TARGET_LENGTH)
-    length_penalty: float = setting(1.0, "Hypotheses are ranked by log-probability / length^this.")
+    min_length: int | None = setting(
+        None,
+        "Fewest tokens, or a third of a shorter article; None derives it from the data.",
+        0,
+        MAX_TARGET_LENGTH,
+    )
+    max_length: int | None = setting(
+        None, "Most tokens; None derives it from the data.", 1, MAX_TARGET_LENGTH
+    )
+    length_penalty: float | None = setting(
+        1.0, "Hypotheses are ranked by log-probability / length^this; None lets validation choose."
+    )
     coverage_penalty: float = setting(0.0, "Score lost per unit of attention above 1 on a source word.")
-    selector_bonus: float = setting(
-        0.0, "Nats that a new word gains, times the selector's probability.", 0, 30
+    selector_bonus: float | None = setting(
+        0.0, "Nats that a new word gains, times the selector's probability; None likewise.", 0, 30
     )
-    splice_penalty: float = setting(0.0, "Nats lost per jump within a sentence; other cuts cost less.", 0, 30)
-    min_copied: float = setting(
-        0.0, "Share of the references that articles must hold, or training turns guidance off.", 0, 1
+    splice_penalty: float | None = setting(
+        0.0, "Nats lost per jump within a sentence, and less for other cuts; None likewise.", 0, 30
     )
-    block_ngrams: int = setting(3, "Never write the same run of this many tokens twice; 0 for no rule.")
+    block_ngrams: int | None = setting(
+        3, "Never write the same run of this many tokens twice; 0 for no rule, None likewise."
+    )
     batch_size: int = setting(32, "Most articles that a device decodes at once.", 1)
+
+    @property
+    def is_guided(self) -> bool:
+        return bool(self.selector_bonus or self.splice_penalty)
 
 
 @dataclass(frozen=True)
@@ -191,6 +211,16 @@ class Config:
     rl: RL = RL()
     validation: Validation = Validation()
     decode: Decode = Decode()
+
+
+SECTIONS = tuple(section.name for section in dataclasses.fields(Config))
+
+
+def with_search(config: Config, search: str) -> Config:
+    """Fill the unset decoding settings from one of `SEARCHES`."""
+    values = SEARCHES[search] | ({} if config.model.selector else {"selector_bonus": 0.0})
+    unset = {name: value for name, value in values.items() if getattr(config.decode, name) is None}
+    return freeze(config, {"decode": unset})
 
 
 def fields() -> Iterator[tuple[str, dataclasses.Field[Any]]]:
@@ -219,7 +249,7 @@ def flatten(settings: Mapping[str, Any] | ConfigDict | Config) -> dict[str, Any]
 def freeze(*layers: Mapping[str, Any] | ConfigDict | Config) -> Config:
     """Check settings, nested or dotted, and lay them over the defaults; later layers win."""
     schema = dict(fields())
-    sections: dict[str, dict[str, Any]] = {section.name: {} for section in dataclasses.fields(Config)}
+    sections: dict[str, dict[str, Any]] = {section: {} for section in SECTIONS}
     for layer in layers:
         for name, value in flatten(layer).items():
             if name not in schema:
@@ -263,10 +293,11 @@ def _checked(name: str, field: dataclasses.Field[Any], given: Any) -> Any:
         except (TypeError, ValueError):
             pass
         raise wrong("rising pairs of shares, such as [[0.2,0.5],[0.4,0.75]]")
-    if value is None and field.default is None:
+    types = typing.get_args(field.type) or (field.type,)
+    if value is None and type(None) in types:
         return None
     number = math.nan if isinstance(value, bool) else _number(value)
-    whole = field.type is not float
+    whole = float not in types
     if not (math.isfinite(number) and low <= number <= high) or (whole and not number.is_integer()):
         bounds = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
         raise wrong(f"a {'whole ' * whole}number {bounds}")

@@ -26,3 +26,4 @@ class Articles(NamedTuple):
 
     input_ids_BxS: Any
     copy_ids_BxS: Any
+    kinds_BxS: Any = None  # Each token's `Kind`. The papers' models do not read it.

@@ -5,7 +5,7 @@ import itertools
 import jax
 import numpy as np
 
-from ntsumm.ids import START
+from ntsumm.ids import START, Kind
 
 
 def sigmoid(x):
@@ -52,8 +52,9 @@ def repetition(table, source):
     return added
 
 
-def sentence_numbers(model, input_ids):
-    return np.array([min(list(input_ids[:i]).count(model.stop_id), 31) for i in range(len(input_ids))])
+def sentence_numbers(model, input_ids, kinds):
+    stops = np.equal(input_ids, model.stop_id) if model.stop_id else np.equal(kinds, Kind.STOP)
+    return np.array([min(stops[:i].sum(), 31) for i in range(len(stops))])
 
 
 def reread(layer, states, source, numbers):
@@ -64,7 +65,7 @@ def reread(layer, states, source, numbers):
     return states + affine(layer["output"], x=np.maximum(words + around, 0))
 
 
-def encode(model, p, input_ids, source):
+def encode(model, p, input_ids, source, kinds):
     xs, encoder = p["embedding"][input_ids], p["encoder"]
     if model.positions:
         xs = xs + [encoder["positions"][min(i, model.positions - 1)] for i in range(len(xs))]
@@ -72,7 +73,7 @@ def encode(model, p, input_ids, source):
         xs = xs + repetition(encoder["repetition"]["embedding"], source)
     states, h, c = both_ways(encoder, xs)
     if model.rereading_size:
-        states = reread(encoder["rereader"], states, source, sentence_numbers(model, input_ids))
+        states = reread(encoder["sentences"], states, source, sentence_numbers(model, input_ids, kinds))
     bridge = affine(encoder["bridge_hidden"], x=h), affine(encoder["bridge_cell"], x=c)
     return states, *np.maximum(bridge, 0)
 
@@ -118,7 +119,7 @@ def steps(model, params, input_ids, copy_ids, targets):
     p = jax.tree.map(lambda x: np.asarray(x, np.float64), params)
     d, V, source = p["decoder"], model.output_vocab_size, list(copy_ids)
     attention, sharpness = d["attention"], d["sharpness"]
-    states, s, cell = encode(model, p, input_ids, source)
+    states, s, cell = encode(model, p, input_ids, source, kinds)
     theta = posterior(p, states)[0] if model.topics else None
     keys = affine(attention["key"], x=states)
     context, coverage = np.zeros(states.shape[1]), np.zeros(len(states))
@@ -127,7 +128,7 @@ def steps(model, params, input_ids, copy_ids, targets):
         written.append(previous)
         word = p["embedding"][previous if previous < V else input_ids[previous - V]]
         if model.selective_read:
-            word = word + affine(attention["echo"], x=origins(source, written) @ states)
+            word = word + affine(d["selective_read"], x=origins(source, written) @ states)
         s, cell = lstm(d["lstm"], word, s, cell, affine(d["feed"], x=context) if model.feed_context else 0)
 
         query = affine(attention["query"], state=s, theta=theta)
@@ -144,10 +145,12 @@ def steps(model, params, input_ids, copy_ids, targets):
             weights = affine(attention["match_weights"], state=s) + np.array([2, 1.5, 1, -0.5, -1])
             odds = odds * np.exp(match_features(source, written) @ weights)
         if model.sentence_features:
-            features = sentence_features(match_features(source, written), sentence_numbers(model, input_ids))
+            features = sentence_features(
+                match_features(source, written), sentence_numbers(model, input_ids, kinds)
+            )
             odds = odds * np.exp(features @ affine(attention["sentence_weights"], state=s))
         if model.selector:
-            selected = sigmoid(affine(attention["selector"], x=states)[:, 0])
+            selected = sigmoid(affine(p["encoder"]["selector"], x=states)[:, 0])
             odds = odds * selected ** (affine(attention["selector_weight"], state=s) + 0.5)
         a = odds**sharpness / (odds**sharpness).sum()
         context, coverage = a @ states, coverage + a

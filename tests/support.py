@@ -10,12 +10,18 @@ import pytest
 
 from ntsumm.config import freeze
 from ntsumm.data.encode import Shape, encode_pairs
-from ntsumm.inference.programs import Request
+from ntsumm.ids import Kind
+from ntsumm.inference.programs import Request, Weights
 from ntsumm.model.network import param_shapes
 from ntsumm.training.presets import load_config
 
 SHARED = Path(__file__).parent.parent.parent / "shared" / "data"
 needs_real_data = pytest.mark.skipif(not SHARED.is_dir(), reason="the real corpora are not here")
+
+# Of each word number in `random_pairs`. One rare word is a stop too.
+KINDS = np.array(
+    [Kind.MARK] * 4 + [Kind.WORD, Kind.PAUSE, Kind.MARK, Kind.STOP] + [Kind.WORD] * 18 + [Kind.STOP]
+)
 
 EVERYTHING = {
     "model.attention": "additive",
@@ -23,7 +29,6 @@ EVERYTHING = {
     "model.coverage": True,
     "model.temporal": True,
     "model.self_attention": True,
-    "model.stop_id": 7,
     "model.topics": 3,
     "model.topic_words": 8,
     "model.dropout": 0.1,
@@ -77,13 +82,14 @@ def random_pairs(model, lengths=((9, 6), (4, 7), (1, 2)), shape=(9, 8), seed=0):
         article = rng.choice(words, source)
         articles.append(article)
         summaries.append(np.array([*article[:3], 6, *article[:2], model.vocab_size + 9, 5, 5])[:target])
-    return encode_pairs(articles, summaries, Shape(*shape), model)
+    return encode_pairs(articles, summaries, np.resize(KINDS, model.vocab_size + 10), Shape(*shape), model)
 
 
-def search_request(model, articles):
-    """In which every token is a word."""
-    *rows, S = articles.copy_ids_BxS.shape
-    return Request(articles, kinds_BxW=np.ones((*rows, model.output_vocab_size + S), np.int8))
+def search_inputs(model, params, articles):
+    """In which every output word is a word."""
+    rows = articles.copy_ids_BxS.shape[:-1]
+    kinds = np.ones((*rows[:-1], model.output_vocab_size), np.int8)
+    return Weights(params, kinds), Request(articles, lengths_Bx2=np.ones((*rows, 2), np.int32))
 
 
 def copy_task(count, seed):

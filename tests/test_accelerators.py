@@ -6,10 +6,11 @@ import jax
 import numpy as np
 import pytest
 from jax import lax
-from support import EVERYTHING, search_request, tiny
+from support import EVERYTHING, search_inputs, tiny
 
 import ntsumm
 from ntsumm import parallel
+from ntsumm.config import with_search
 from ntsumm.data.corpus import Corpus
 from ntsumm.inference import programs
 from ntsumm.model.kernels.backend import matmul_precision
@@ -35,8 +36,8 @@ def feed_for(tmp_path_factory, copy_data):
 @pytest.mark.parametrize("preset", presets.names())
 def test_training_and_beam_search_lower_for_cuda_and_tpu(preset, feed_for, monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")  # For the forms that an accelerator is given.
-    feed = feed_for(tiny(preset, {"model.precision": "bfloat16", "model.unroll": 2, "decode.min_copied": 0}))
-    config, last_phase = feed.config, plan.phases(feed.config)[-1]
+    feed = feed_for(tiny(preset, {"model.precision": "bfloat16", "model.unroll": 2}))
+    config, last_phase = with_search(feed.config, "guided"), plan.phases(feed.config)[-1]
     params = param_shapes(config.model)
     state = jax.eval_shape(lambda p: jax.tree.map(lambda x: x[None], fresh_state(config.train, p)), params)
     batch, step_inputs = feed(last_phase.start)
@@ -44,7 +45,7 @@ def test_training_and_beam_search_lower_for_cuda_and_tpu(preset, feed_for, monke
     search = parallel.spread(functools.partial(programs.search, config.model, config.decode))
     for program, arguments in (
         (step, (state, batch, step_inputs)),
-        (search, (state.params, search_request(config.model, batch.articles))),
+        (search, search_inputs(config.model, state.params, batch.articles)),
     ):
         with matmul_precision("bfloat16"):
             text = jax.jit(program).trace(*arguments).lower(lowering_platforms=("cuda", "tpu")).as_text()

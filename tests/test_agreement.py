@@ -23,6 +23,7 @@ from ntsumm.training import presets
 
 MODELS = {name: tiny(name).model for name in presets.names()} | {
     "everything": tiny("fast", EVERYTHING).model,
+    "one_stop": tiny("fast", {"model.stop_id": 7}).model,
     "dot_coverage": tiny("fast", {"model.coverage": True, "model.output": "none", "model.topics": 2}).model,
 }
 every_model = pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)
@@ -33,7 +34,7 @@ RULES = Rules(min_length=3, block_ngrams=3)
 def whole(model, params, articles, targets):
     network = bind(model, params)
     output = network.teacher_force(network.encode(articles), targets[:, None])
-    return output.score(targets[:, None], targets[:, None] != PAD)[1][:, 0], output.probabilities()[:, 0]
+    return output.log_probs(targets[:, None], targets[:, None] != PAD)[:, 0], output.probabilities()[:, 0]
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -103,12 +104,9 @@ def test_gradients_equal_finite_differences_of_the_equations(name, monkeypatch):
 
     def total(params):
         network = bind(model, params)
-        return (
-            2
-            * network.teacher_force(network.encode(articles), targets[:, None]).score(
-                targets[:, None], weights[:, None]
-            )[0]
-        )
+        output = network.teacher_force(network.encode(articles), targets[:, None])
+        summed, each = output.score(targets[:, None], weights[:, None])
+        return 1.5 * summed + 0.5 * (weights[:, None] * each).sum()  # Both views have a gradient.
 
     def expected(leaves):
         rows = (

@@ -30,11 +30,11 @@ def test_training_on_a_terminal_shows_how_it_goes(trained, copy_data, tmp_path, 
     assert re.search(r"step ━+ 10/10  0:00:00 left  loss [\d.]+  unknown 0.000", shown())
     unwrapped = " ".join(shown().split())
     assert re.search(
-        r"step 10: validation loss \S+ ROUGE-1/2/Lsum [\d.]+ / [\d.]+ / [\d.]+ \(best\); lead1 \d", unwrapped
+        r"step 0: validation loss \S+ ROUGE-1/2/Lsum [\d.]+ / [\d.]+ / [\d.]+ \(best\); lead1 \d", unwrapped
     )
     assert metrics(tmp_path, "validation")[0]["samples"][0] in shown()
-    loaded = re.search(r"loaded weights:(.*)new weights: none", shown(), re.DOTALL)[1]
-    assert set(re.findall(r"[\w.]+", loaded)) == set(parent.weights())
+    count = len(parent.model().weights)
+    assert f"loaded {count} of {count} weight arrays; new: none; unused: none" in unwrapped
 
 
 def test_decoding_a_split_shows_a_bar_and_the_report_names_all_it_should(
@@ -98,12 +98,12 @@ def test_the_tokens_of_a_run_format_never_change(trained):
         "dr. o'neil ca n't pay $ 1,250.50 ( u.s. ) -- \" e - mail \" j. lee ... l' été , 3rd ; gon na 猫 在 "
         "www . a . org"
     )
-    assert json.loads((trained / MANIFEST).read_text())["format"] == 1
+    assert json.loads((trained / MANIFEST).read_text())["format"] == 2
     assert " ".join(token.word for token in tokenize(text)) == tokens
 
 
 def test_rl_is_held_to_all_three_scores():
-    defaults, scores = flatten(Config()), {"rouge1": 40.0, "rouge2": 17.0, "rougeLsum": 36.0}
+    defaults, scores = flatten(Config()), {"loss": 3.0, "rouge1": 40.0, "rouge2": 17.0, "rougeLsum": 36.0}
     assert defaults["rl.ml_weight"] > 0
     for name in scores:
         assert selection_score(Config(), scores | {name: 0.0}) < selection_score(Config(), scores)

@@ -28,8 +28,8 @@ def test_an_export_is_small_movable_and_safe_from_training(trained, copy_data, t
         ntsumm.train(SMALL, copy_data, moved)
     with pytest.raises(ntsumm.UserError, match="already holds"):
         ntsumm.export(moved, trained)
-    (moved / MANIFEST).write_text('{"format": 2}')
-    with pytest.raises(ntsumm.UserError, match="has format 2, and this ntsumm reads up to 1"):
+    (moved / MANIFEST).write_text('{"format": 3}')
+    with pytest.raises(ntsumm.UserError, match="has format 3, and this ntsumm reads up to 2"):
         ntsumm.load(moved)
 
 

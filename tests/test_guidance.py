@@ -8,19 +8,16 @@ import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from support import random_pairs, random_params, tiny, write_jsonl
+from support import random_pairs, random_params, tiny
 
-import ntsumm
-from ntsumm.data.corpus import Corpus
 from ntsumm.decoding import cuts
 from ntsumm.decoding.beam import beam_search
 from ntsumm.decoding.constraints import Rules
-from ntsumm.decoding.guidance import guide
+from ntsumm.decoding.guidance import Guide, guided
 from ntsumm.decoding.stepping import step_function
 from ntsumm.ids import END, PAD, Kind
 from ntsumm.model.network import bind
 from ntsumm.text.tokens import kind
-from ntsumm.training.fit import fit_to_data
 
 KINDS = np.array([Kind.MARK] * 4 + [Kind.WORD, Kind.PAUSE, Kind.MARK, Kind.STOP] + [Kind.WORD] * 15)
 
@@ -87,16 +84,19 @@ def test_the_cuts_add_up_to_the_cheapest_of_all_ways():
 
 @pytest.mark.parametrize(("bonus", "penalty"), [(3, 0), (0, 2), (4, 6)])
 def test_a_guided_beams_score_is_the_equations_and_the_gains(bonus, penalty):
-    config = tiny("fast", {"decode.selector_bonus": bonus, "decode.splice_penalty": penalty})
-    model, K, L = config.model, 3, 6
+    model, K, L = tiny("fast").model, 3, 6
     params, (articles, _) = random_params(model), random_pairs(model, ((9, 1), (7, 1), (8, 1), (1, 1)))
+    articles = articles._replace(kinds_BxS=KINDS[articles.copy_ids_BxS])
 
     @jax.jit
     def search(params):
         network = bind(model, params)
         memory = network.encode(articles)
         plain = step_function(network, memory), network.start(memory, K, L)
-        step, state = guide(config.decode, memory.source, np.tile(KINDS, (4, 1)), *plain)
+        guide = Guide(
+            bonus, penalty, KINDS[: model.output_vocab_size], articles, memory.source.selector_logits_BxS
+        )
+        step, state = guided(guide, *plain, K)
         return beam_search(step, state, memory.active_B, K, L, Rules(4, 0)), memory.source.selector_logits_BxS
 
     best, logits = jax.tree.map(np.asarray, search(params))
@@ -121,13 +121,3 @@ def test_a_guided_beams_score_is_the_equations_and_the_gains(bonus, penalty):
 def test_tokens_have_kinds_in_any_script():
     words = ["cat", "3.5", "猫", "'s", ".", "।", "。", ",", "--", "，", "،", '"', "-"]
     assert list(map(kind, words)) == [Kind.WORD] * 4 + [Kind.STOP] * 3 + [Kind.PAUSE] * 4 + [Kind.MARK] * 2
-
-
-@pytest.mark.parametrize(("summary", "guided"), [("the ship left .", True), ("a boat has gone .", False)])
-def test_search_is_guided_only_on_a_corpus_whose_summaries_copy(summary, guided, tmp_path):
-    rows = [{"article": f"the ship left port {i} .", "summary": summary} for i in range(40)]
-    ntsumm.prepare(write_jsonl(tmp_path / "pairs.jsonl", rows), tmp_path / "corpus")
-    corpus, config = Corpus(tmp_path / "corpus"), tiny("fast")
-    decode = fit_to_data(config, corpus, corpus.vocabulary(config)).decode
-    assert (decode.selector_bonus > 0, decode.splice_penalty > 0) == (guided, guided)
-    assert decode.length_penalty == (config.decode.length_penalty if guided else 1)

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import re
 
 import equations
 import jax
@@ -10,18 +11,19 @@ import numpy as np
 import pytest
 from jax.flatten_util import ravel_pytree
 from numpy.testing import assert_allclose
-from support import EVERYTHING, random_pairs, random_params, tiny
+from support import EVERYTHING, KINDS, random_pairs, random_params, tiny
 
 from ntsumm.data.encode import padded
 from ntsumm.ids import END, PAD, UNK, Articles
-from ntsumm.model.network import bind
+from ntsumm.model.network import bind, param_shapes
 from ntsumm.model.topics import Posterior, topic_word_ids
 from ntsumm.training import losses
+from ntsumm.training.estimators import ESTIMATORS
 from ntsumm.training.objective import Batch, Objective, StepInputs, loss_and_sums
 from ntsumm.training.plan import Weights
-from ntsumm.training.rewards.reward import RewardInputs
+from ntsumm.training.rewards.reward import OutputWords, RewardInputs
 from ntsumm.training.rewards.running_rouge import Words
-from ntsumm.training.step import optimizer
+from ntsumm.training.step import fresh_state, make_step, optimizer
 
 STEP_INPUTS = StepInputs(0, Weights(learning_rate=0.1, coverage=0.7, kl=0.3), tokens_per_pair=1.0)
 
@@ -31,7 +33,8 @@ def loss_function(config, articles, targets, is_rl=False, reward=None):
     reward_inputs = RewardInputs(
         np.full((B, S, 1), 5), Words(np.tile([5, 6, 7], (B, 1)), np.zeros((B, 3), int))
     )
-    objective = Objective(config, is_rl, np.arange(config.model.output_vocab_size)[:, None], reward)
+    V = config.model.output_vocab_size
+    objective = Objective(config, is_rl, OutputWords(np.arange(V)[:, None], KINDS[:V]), reward)
     batch = Batch(articles, targets, np.arange(B), reward_inputs)
     return lambda params: loss_and_sums(params, objective, batch, STEP_INPUTS)
 
@@ -50,21 +53,19 @@ def test_the_loss_is_the_sum_of_the_papers_terms(skip_unknown):
     params["topics"]["words"] = np.full_like(params["topics"]["words"], -0.25)  # All words alike.
     expected = 3 * 0.05 * 0.25 * params["topics"]["words"].size
     for row, target in enumerate(targets):
-        input_ids, source = (ids[row][ids[row] != PAD] for ids in articles)
+        input_ids, source, kinds = (ids[row][articles.input_ids_BxS[row] != PAD] for ids in articles)
         target = target[target != PAD]
         nll = -equations.log_probs(model, params, articles, row, target)
-        attention = np.array([a for _, a in equations.steps(model, params, input_ids, source, target)])
+        attention = np.array([a for _, a in equations.steps(model, params, input_ids, source, kinds, target)])
         coverage = sum(np.minimum(a, attention[:t].sum(0)).sum() for t, a in enumerate(attention))
-        states = equations.encode(model, params, input_ids, source)[0]
+        states = equations.encode(model, params, input_ids, source, kinds)[0]
         mean, log_variance = equations.posterior(params, states)
         kl = np.maximum((mean**2 + np.exp(log_variance) - log_variance - 1) / 2, 0.2).sum()
         ids, background = topic_word_ids(model), equations.softmax(params["topics"]["background"])
         bag = -sum(np.log(background[ids.index(word)]) for word in input_ids if word in ids)
         pairs = [pair in list(itertools.pairwise(target)) for pair in itertools.pairwise(source)]
         labels = np.array([False, *pairs]) | np.array([*pairs, False])
-        selected = equations.sigmoid(
-            equations.affine(params["decoder"]["attention"]["selector"], x=states)[:, 0]
-        )
+        selected = equations.sigmoid(equations.affine(params["encoder"]["selector"], x=states)[:, 0])
         selector = -np.log(np.where(labels, selected, 1 - selected)).mean()
         expected += (
             nll[(target != UNK) | (not skip_unknown)].sum()
@@ -107,7 +108,7 @@ def enumerated():
     config = tiny("fast", sizes, {"decode.max_length": 2, "rl.splice_penalty": 0, "rl.ml_weight": 0})
     params, article = (
         random_params(config.model, seed=3, scale=0.15),
-        Articles(np.array([[1, 4]]), np.array([[5, 4]])),
+        Articles(np.array([[1, 4]]), np.array([[5, 4]]), np.array([[1, 1]])),
     )
     summaries = [[END], *([a, b] for a in range(6) if a != END for b in range(6))]
     tokens = padded([np.array(summary) for summary in summaries], 2)
@@ -144,9 +145,12 @@ def test_an_estimators_exact_mean_gradient(estimator):
         chances = p[draws].prod(1)
     else:
         draws, chances = np.array([(greedy, y) for y in range(len(p))]), p
-    scored, advantages = losses.advantages(estimator, r[draws])
-    weights = np.bincount(draws[:, scored].ravel(), (chances[:, None] * advantages).ravel(), len(p))
-    assert_allclose(-weights @ gradients, wanted[estimator], atol=1e-5)
+    advantages = ESTIMATORS[estimator].advantages(r[draws, None])
+    learnt = draws[:, ESTIMATORS[estimator].first_learnt :][:, : advantages.shape[1], None]
+    by_log_prob = jax.grad(
+        lambda log_p: chances @ losses.policy_gradient_loss(log_p[learnt], advantages, 1.0)
+    )
+    assert_allclose(by_log_prob(jnp.log(p)) @ gradients, wanted[estimator], atol=1e-5)
 
 
 @pytest.mark.parametrize("estimator", ["self_critical", "leave_one_out", "greedy"])
@@ -219,3 +223,15 @@ def test_muon_evens_out_hidden_matrices_and_leaves_the_rest_to_adam():
     assert_allclose(along, 1, atol=0.35)
     for name in ("embedding", "gate", "bias"):
         assert_allclose(updates[name], -0.5 * np.sign(grads[name]), atol=0.01)
+
+
+def test_the_precision_reaches_muons_products():
+    config = tiny("fast", {"model.precision": "float32"})
+    articles, targets = random_pairs(config.model)
+    state = jax.eval_shape(lambda params: fresh_state(config.train, params), param_shapes(config.model))
+    inputs = jax.tree.map(
+        lambda x: jax.ShapeDtypeStruct((1, *np.shape(x)), jnp.result_type(x)),
+        (state, Batch(articles, targets, np.arange(3)), STEP_INPUTS),
+    )
+    products = re.findall(r"stablehlo.dot_general.*", make_step(Objective(config)).lower(*inputs).as_text())
+    assert len(products) > 50 and all("HIGHEST" in product for product in products)

@@ -25,7 +25,7 @@ def labels(ticks):
 
 
 def logged_run(folder, records, *settings):
-    Run(folder, tiny("fast", *settings), Vocabulary(()), "", None, False).write()
+    Run(folder, tiny("fast", *settings), Vocabulary(("word",) * 24), "", None, False).write()
     write_jsonl(folder / "metrics.jsonl", records)
     return folder
 

@@ -26,10 +26,10 @@ def seconds_left(said):
 
 def test_time_left_leaves_out_compilation_and_follows_a_slower_stage(clock, capsys):
     durations = [300] + [1] * 199 + [3] * 200
-    with progress.meter("step", 1400, first=1000) as report:
+    with progress.Meter("step", 1400, done=1000) as meter:
         for done, seconds in enumerate(durations, 1001):
             clock.now += seconds
-            report(done, "")
+            meter.update(done, "")
     left = seconds_left(capsys.readouterr().err)
     assert (left[0], left[-101], left[-1]) == (398, 300, 0)
 
@@ -41,16 +41,16 @@ def test_time_left_is_right_when_summaries_come_in_bursts(clock, capsys):
 
 
 def test_time_left_ends_at_the_deadline(clock, capsys):
-    with progress.meter("step", 1000, deadline=60) as report:
+    with progress.Meter("step", 1000, deadline=60) as meter:
         for clock.now in (10, 20):
-            report(clock.now, "loss 1.0")
+            meter.update(clock.now, "loss 1.0")
     assert capsys.readouterr().err == "step 10/1,000  loss 1.0\nstep 20/1,000  0:00:40 left  loss 1.0\n"
 
 
 def test_a_narrow_terminal_shows_the_bar_and_the_time_left(clock, terminal):
-    with terminal() as shown, progress.meter("step", 230_000) as report:
+    with terminal() as shown, progress.Meter("step", 230_000) as meter:
         for clock.now in (1, 2):
-            report(clock.now, "loss 3.141  sampled_reward 0.271  unknown 0.016  123.4 examples/s")
+            meter.update(clock.now, "loss 3.141  sampled_reward 0.271  unknown 0.016  123.4 examples/s")
     assert re.search(r"step ━+ +2/230,000  2 days, 15:53:18 left  loss 3.141", shown())
 
 
@@ -58,3 +58,11 @@ def test_a_terminal_that_cannot_redraw_gets_lines(clock, terminal):
     with terminal("dumb") as shown:
         list(progress.counted("ab", "preparing"))
     assert shown().splitlines() == ["preparing 1", "preparing 2"]
+
+
+def test_a_second_compilation_does_not_inflate_the_time_left(clock, capsys):
+    with progress.Meter("step", 1000) as meter:
+        for done, seconds in enumerate([20, 1, 20, 1, 1, 1], 1):
+            clock.now += seconds
+            meter.update(done, has_waited=seconds > 1)
+    assert seconds_left(capsys.readouterr().err) == [995, 994]

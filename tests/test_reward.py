@@ -1,5 +1,6 @@
 """The reward on the device against rouge-score."""
 
+import itertools
 import random
 
 import jax
@@ -14,7 +15,7 @@ from ntsumm.evaluation.rouge import METRICS, rouge
 from ntsumm.ids import END, SPECIAL_WORDS
 from ntsumm.text.tokens import tokenize
 from ntsumm.text.vocabulary import Vocabulary
-from ntsumm.training.rewards.reward import rewards
+from ntsumm.training.rewards.reward import OutputWords, rewards
 from ntsumm.training.rewards.stems import Stems
 
 KNOWN = ["the", "runs", "running", "cat", ".", ",", "u.s."]
@@ -31,17 +32,16 @@ def earned(config, article, summaries, references, own_reward=None):
     unknown = {}
     number = lambda text: VOCABULARY.number((token.word for token in tokenize(text)), unknown)  # noqa: E731
     articles, wanted = [number(article)] * len(summaries), list(map(number, references))
-    written = padded([np.append(number(summary), END) for summary in summaries], 40)
+    written = padded([np.array([*number(summary), END]) for summary in summaries], 40)
     source, V = padded(articles, len(articles[0])), len(VOCABULARY)
     ids, tokens = copy_numbering(source, written, V, V)
-    stems = Stems([*VOCABULARY.words, *unknown])
-    table, reward_inputs = (
-        stems.of_vocabulary(VOCABULARY.words),
-        stems.reward_inputs(articles, wanted, source.shape[1], 60),
-    )
+    kinds = VOCABULARY.kinds(unknown)
+    stems = Stems([*VOCABULARY.words, *unknown], kinds)
+    words = OutputWords(stems.of_vocabulary(VOCABULARY.words), kinds[:V])
+    inputs = stems.reward_inputs(articles, wanted, source.shape[1], 60)
     targets = copy_numbering(source, padded(wanted, 40), V, V)[1]
-    return jax.jit(lambda *rest: rewards(config, own_reward, table, *rest))(
-        reward_inputs, tokens[:, None], ids.copy_ids_BxS, targets
+    return jax.jit(lambda *rest: rewards(config, own_reward, words, *rest))(
+        inputs, tokens[:, None], ids._replace(kinds_BxS=kinds[source]), targets
     )
 
 
@@ -118,3 +118,26 @@ def test_a_token_is_credited_with_what_it_and_later_ones_add_to_the_score():
     expected = [added[t:] @ 0.9 ** np.arange(len(added) - t) for t in range(len(added))]
     credit = earned(RL(rougeLsum=0), " ".join(RARE), [summary], [reference]).credit(0.9)[0, 0]
     assert_allclose(credit, np.pad(expected, (0, len(credit) - len(expected))), atol=1e-6)
+
+
+@pytest.mark.parametrize("name", [*METRICS, "splice_penalty"])
+def test_undiscounted_token_credit_gives_the_exact_policy_gradient(name):
+    """Over all summaries of four tokens, under a policy with a logit for each token after each prefix."""
+    words, L = ["the", "cat", "runs", "."], 4
+    paths = np.array(list(itertools.product(range(len(words)), repeat=L)))
+    config = RL(**dict.fromkeys(METRICS, 0.0) | {"rouge1": 1e-6, name: 1.0})
+    summaries = [" ".join(words[i] for i in path) for path in paths]
+    found = earned(config, "the cat runs . cat the .", summaries, ["the cat runs .\nruns the ."] * len(paths))
+    total, credit = np.asarray(found.total()[:, 0]), np.asarray(found.credit(1.0)[:, 0, :L])
+    rng = np.random.default_rng(0)
+    policies = [rng.dirichlet(np.ones(len(words)), (len(words),) * t) for t in range(L)]
+    chances = np.prod([policy[tuple(paths.T[: t + 1])] for t, policy in enumerate(policies)], 0)
+    assert np.abs(credit - total[:, None]).max() > 0.1
+    for t, policy in enumerate(policies):
+        prefixes = tuple(paths.T[:t])
+        d_log_prob = np.eye(len(words))[paths[:, t]] - policy[prefixes]
+        exact, estimated = (
+            ((chances * returns)[:, None] * d_log_prob).reshape(len(words) ** t, -1, len(words)).sum(1)
+            for returns in (total, credit[:, t])
+        )
+        assert_allclose(estimated, exact, atol=1e-6)

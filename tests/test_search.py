@@ -145,3 +145,22 @@ def test_draws_follow_the_probabilities():
     drawn, counts = np.unique(draw(np.tile(probabilities, (20_000, 1)), uniforms), return_counts=True)
     assert drawn.tolist() == ids
     assert_allclose(counts / 20_000, np.array(shares) / 0.75, atol=0.01)
+
+
+@pytest.mark.parametrize("temperature", [0.001, 0.5, 3.0])
+def test_samples_follow_the_probabilities_to_the_power_of_one_over_the_temperature(temperature):
+    tables, attention = chains(1)
+    tables[..., :7] = [0, 0.6, 0, 0, 0.2, 0.15, 0.05]  # The likeliest, <unk>, is forbidden.
+    options = {"samples": 8000, "keys_B": jax.random.split(jax.random.key(0), 1), "rules": Rules(1, 0)}
+    step, state = step_of(tables, attention), jnp.full((1, 8000), START)
+    drawn = rollout(step, state, jnp.ones(1, bool), 1, temperature=temperature, **options).tokens_BxKxL
+    expected = np.array([1, 0.75, 0.25]) ** (1 / temperature)
+    assert_allclose(np.bincount(drawn.ravel(), minlength=7)[4:] / 8000, expected / expected.sum(), atol=0.02)
+
+
+def test_each_article_has_its_own_length_limits():
+    tables, attention = chains(4)
+    tables[:2, ..., END], tables[2:, ..., END] = 100, 1e-9
+    rules = Rules(np.array([1, 4, 1, 1]), 0, np.array([6, 6, 2, 5]))
+    best = beam_search(step_of(tables, attention), jnp.full((4, 2), START), jnp.ones(4, bool), 2, L, rules)
+    assert (best.tokens_BxL == END).argmax(1).tolist() == [1, 4, 2, 5]

@@ -7,19 +7,21 @@ import jax
 import numpy as np
 import pytest
 from jax.interpreters.partial_eval import dce_jaxpr
-from support import EVERYTHING, search_request, tiny, write_jsonl
+from support import EVERYTHING, search_inputs, tiny, write_jsonl
 
 import ntsumm
-from ntsumm import parallel
+from ntsumm.cli import process
 from ntsumm.config import fields, flatten, freeze
 from ntsumm.data.corpus import Corpus
 from ntsumm.inference import programs
+from ntsumm.inference.batching import Article, length_limits
 from ntsumm.model.kernels.backend import matmul_precision
 from ntsumm.model.network import param_shapes
 from ntsumm.training import plan
 from ntsumm.training.feed import Feed
 from ntsumm.training.fit import fit_to_data
 from ntsumm.training.objective import loss_and_sums
+from ntsumm.training.presets import load_config
 from ntsumm.training.step import optimizer
 from ntsumm.training.validation import selection_score, validation_documents
 
@@ -55,7 +57,6 @@ SPECIAL = {
     "train.micro_batches": ({}, 3),
     "rl.selector": ({"model.selector": True}, 1.0),
     "decode.selector_bonus": ({"model.selector": True, "model.match_features": True}, 1.0),
-    "decode.min_copied": ({"decode.splice_penalty": 1}, 0.5),
 }
 
 
@@ -121,8 +122,9 @@ def loss(config, corpus, is_rl=False):
 
 def search(config, corpus):
     fitted, articles = feed(config, corpus).config, first_inputs(config, corpus)[0].articles
-    request = search_request(fitted.model, articles)
-    return program(lambda p: programs.search(fitted.model, fitted.decode, p, request), shapes(fitted.model))
+    inputs = search_inputs(fitted.model, shapes(fitted.model), articles)
+    limits = length_limits(fitted.decode, Article("", [], truncated=True))
+    return limits, program(functools.partial(programs.search, fitted.model, fitted.decode), *inputs)
 
 
 # For each section, a config in which all its settings are in use, and what they may change, cheapest first.
@@ -147,7 +149,7 @@ def another(value, field):
         return next(choice for choice in choices if choice != value)
     if field.type is bool:
         return not value
-    return (value / 2 or 0.5) if field.type is float else value + 1
+    return (value / 2 or 0.5) if isinstance(value, float) else value + 1
 
 
 def changes(section, base, other, corpus):
@@ -169,10 +171,20 @@ def test_a_setting_that_is_not_in_use_is_seen_to_change_nothing(section, corpus)
     assert not changes(section, base, freeze(base, {"train.log_every": 7}), corpus)
 
 
-def test_a_run_takes_its_data_and_devices_from_the_settings(tmp_path, monkeypatch):
+def test_the_command_takes_its_data_and_devices_from_the_settings(tmp_path, monkeypatch, command):
     asked = []
-    monkeypatch.setattr(parallel, "set_up", asked.append)
-    settings = {"data.default": str(tmp_path / "mine.csv"), "train.cpu_devices": 3}
-    with pytest.raises(ntsumm.UserError, match=r"mine\.csv: no such file"):
-        ntsumm.train(PLAIN, run=tmp_path / "run", settings=settings)
-    assert asked == [3]
+    monkeypatch.setattr(process, "set_up", asked.append)
+    settings = (f"data.default={tmp_path / 'mine.csv'}", "train.cpu_devices=3")
+    said = command("train", "fast", "--run", tmp_path / "run", "--set", *settings)[2]
+    assert "mine.csv: no such file" in said and asked == [3]
+
+
+def test_steps_that_the_user_gives_are_not_shortened(corpus):
+    def steps(settings):
+        config = load_config("fast", settings)
+        fitted = fit_to_data(config, corpus, corpus.vocabulary(config))
+        return fitted.train.steps, fitted.rl.steps
+
+    assert steps({}) == (200, 200)
+    assert steps({"train.steps": 900}) == (900, 200)
+    assert steps({"rl": {"steps": 700}}) == (200, 700)

@@ -11,6 +11,7 @@ import ntsumm
 from ntsumm.config import Config
 from ntsumm.data.readers import Columns
 from ntsumm.ids import END
+from ntsumm.inference.writing import write
 from ntsumm.runs.folder import Run
 from ntsumm.training.resume import find_data, open_run
 
@@ -28,11 +29,41 @@ def test_the_shipped_model_writes_a_short_summary_from_the_article(summary):
     assert np.mean([word.strip(".,") in article for word in words]) > 0.8
 
 
-def test_an_end_in_mid_sentence_loses_that_sentence(monkeypatch):
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The suspect was not charged.",
+        "Thanks, all.",
+        "yes",
+        "Our supplier may be able to deliver the spare pumps on Friday.",
+        "Nobody was hurt. The road is open again.",
+        "The council did not approve the plan, which would have closed the old pool. It meets again in May.",
+    ],
+)
+def test_a_short_text_gets_no_longer_summary_and_nothing_made_up(text):
+    summary = ntsumm.load().summarize(text)
+    lines = summary.lower().splitlines()
+    assert 0 < len(summary) <= len(text) and len(set(lines)) == len(lines)
+    assert all(line.rstrip(".") in text.lower() for line in lines)
+    assert " not " in summary or " not " not in text
+
+
+def test_whatever_search_gives_the_summary_is_no_longer_than_its_article():
+    model, rng = ntsumm.load(), np.random.default_rng(0)
+    words = ["the", "extraordinarily", "a", ".", ",", "-", "?", '"', "Zorb"]
+    for _ in range(300):
+        text = " ".join(rng.choice(words, rng.integers(1, 12))).replace(" - ", "-")
+        (article,) = model.read(text)
+        ids = np.array([*rng.integers(4, 300, rng.integers(1, 14)), END])
+        summary = write(ids, article, model.config, model.vocabulary).text
+        assert 0 < len(summary) <= len(text)
+
+
+def test_an_end_in_mid_sentence_loses_that_sentence():
     model = ntsumm.load()
-    ids = np.append(model.vocabulary.number(["he", "left", ".", "she", "was"], {}), END)
-    monkeypatch.setattr(model, "_run", lambda *_, **__: [ids])
-    assert model.summarize("He left. She was there.") == "He left."
+    ids = np.array([*model.vocabulary.number(["he", "left", ".", "she", "was"], {}), END])
+    (article,) = model.read("He left. She was there.")
+    assert write(ids, article, model.config, model.vocabulary).text == "He left."
 
 
 def test_commands_without_a_run_use_the_shipped_model(summary, tmp_path, command, monkeypatch):

@@ -4,6 +4,7 @@ import io
 import json
 
 import equations
+import jax
 import numpy as np
 import pytest
 from support import copy_task, metrics, read_jsonl, write_jsonl
@@ -49,9 +50,22 @@ def test_score_is_the_equations_log_probability(model):
     source, target = (
         model.vocabulary.number(text.split(), unknown) for text in ("the captain zed left", "zed won .")
     )
-    articles, targets = encode_pairs([source], [target], Shape(4, 4), model.config.model)
+    articles, targets = encode_pairs(
+        [source], [target], model.vocabulary.kinds(unknown), Shape(4, 4), model.config.model
+    )
     expected = equations.log_probs(model.config.model, model.params, articles, 0, targets[0]).sum()
     assert model.score("The captain Zed left", "Zed won") == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_stream_of_one_text_gives_one_summary(model):
+    assert list(model.stream(ARTICLES[0])) == [model.summarize(ARTICLES[0])]
+
+
+def test_a_new_temperature_needs_no_new_program(model, caplog):
+    model.sample(ARTICLES[:4], temperature=2.0)
+    with jax.log_compiles():
+        model.sample(ARTICLES[:4], temperature=0.3)
+    assert not any(message.startswith("Compiling") for message in caplog.messages)
 
 
 def test_samples_are_seeded(model):

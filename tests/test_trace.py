@@ -11,6 +11,7 @@ from support import EVERYTHING, copy_task, random_params, tiny
 
 import ntsumm
 from ntsumm import parallel
+from ntsumm.config import with_search
 from ntsumm.data.encode import Shape, encode_pairs
 from ntsumm.ids import SPECIAL_WORDS, START
 from ntsumm.text.render import lay_out
@@ -23,7 +24,7 @@ SUMMARY = "Zed a t c Nowhere b"
 
 
 def untrained(*settings):
-    config = tiny("fast", *settings, {"decode.min_length": 0, "decode.max_length": 8})
+    config = with_search(tiny("fast", *settings, {"decode.min_length": 0, "decode.max_length": 8}), "guided")
     words = (*SPECIAL_WORDS, ".", *"abcdefghijklmnopqrt")
     return ntsumm.Summarizer(config, Vocabulary(words), parallel.replicate(random_params(config.model)))
 
@@ -35,7 +36,11 @@ def as_ids(model):
         for text in (ARTICLE, f"{SUMMARY} .")
     )
     articles, targets = encode_pairs(
-        [source], [target], Shape(len(source), len(target) + 1), model.config.model
+        [source],
+        [target],
+        model.vocabulary.kinds(unknown),
+        Shape(len(source), len(target) + 1),
+        model.config.model,
     )
     return *(ids[0] for ids in articles), targets[0]
 
@@ -54,7 +59,7 @@ def whole():
 
 def test_probabilities_attention_and_runners_up_are_the_equations(whole):
     model, trace, distributions, attention = whole
-    targets = as_ids(model)[2]
+    targets = as_ids(model)[-1]
     assert trace.article_words == ["A", "b", ",", "Zed", "a", "t", "Zed", "b.", "T", "Yon"]
     assert trace.summary_words == ["Zed", "a", "t", "c", "Nowhere", "b", ".", "</s>"]
     assert trace.unknown_T.tolist() == [word == "Nowhere" for word in trace.summary_words]
@@ -75,14 +80,14 @@ def test_probabilities_attention_and_runners_up_are_the_equations(whole):
 
 def test_the_parts_within_a_step_are_the_equations(whole):
     model, trace, distributions, attention = whole
-    input_ids, copy_ids, targets = as_ids(model)
+    input_ids, copy_ids, kinds, targets = as_ids(model)
     p = jax.tree.map(lambda x: np.asarray(x, np.float64), model.params)
     d, V = p["decoder"], model.config.model.output_vocab_size
     source, own, sharpness = d["attention"], d["self_attention"], d["sharpness"]
-    states, s, cell = equations.encode(model.config.model, p, input_ids, copy_ids)
+    states, s, cell = equations.encode(model.config.model, p, input_ids, copy_ids, kinds)
     theta = equations.posterior(p, states)[0]
     close(trace.theta_Z, theta)
-    close(trace.selector_S, sigmoid(affine(source["selector"], x=states)[:, 0]))
+    close(trace.selector_S, sigmoid(affine(p["encoder"]["selector"], x=states)[:, 0]))
 
     context, past_odds, earlier = np.zeros(states.shape[1]), 0, np.zeros((0, len(s)))
     for t, previous in enumerate([START, *targets[:-1]]):

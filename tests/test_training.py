@@ -1,5 +1,6 @@
 """Runs: resuming, keeping the best, fine-tuning, bad steps and rewards."""
 
+import json
 import os
 import shutil
 import signal
@@ -7,7 +8,7 @@ import signal
 import jax
 import jax.numpy as jnp
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_array_equal, assert_equal
 from processes import assert_same_run, latest
 from support import copy_task, metrics, tiny, write_jsonl
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -15,8 +16,11 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import ntsumm
 from ntsumm.config import freeze
 from ntsumm.errors import Interrupted
-from ntsumm.runs.folder import Run, checkpoints_of, claimed
+from ntsumm.evaluation.rouge import HEADLINE
+from ntsumm.inference.summarizer import Summarizer
+from ntsumm.runs.folder import MANIFEST, Run, checkpoints_of, claimed
 from ntsumm.training import loop
+from ntsumm.training.validation import Validator
 
 SHORT = tiny(
     "fast",
@@ -39,8 +43,11 @@ def test_a_run_stopped_by_steps_and_by_a_signal_ends_as_an_unbroken_one(
     with monkeypatch.context() as patch, pytest.raises(Interrupted):
         patch.setattr(
             loop.Trainer,
-            "_begin_rl",
-            lambda self, begin=loop.Trainer._begin_rl: (begin(self), os.kill(os.getpid(), signal.SIGTERM)),
+            "_begin_stage",
+            lambda *rest, begin=loop.Trainer._begin_stage: (
+                begin(*rest),
+                os.kill(os.getpid(), signal.SIGTERM),
+            ),
         )
         ntsumm.train(SHORT, copy_data, tmp_path)
     assert latest(tmp_path)[0].step == 15
@@ -140,10 +147,12 @@ def test_init_from_keeps_the_vocabulary_and_what_matches(unbroken, tmp_path, cap
     )
     said = capsys.readouterr().err
     assert "covers 50.0% of the words in articles and 66.7% of the words in summaries" in said
-    assert "new weights: decoder.attention.coverage\n" in said
+    assert "new: decoder.attention.coverage; unused: none\n" in said
     child, parent = Run.open(tmp_path / "run"), Run.open(unbroken)
     assert outcome.step == 2 and child.vocabulary == parent.vocabulary
-    assert_array_equal(child.weights()["decoder.lstm.recurrent"], parent.weights()["decoder.lstm.recurrent"])
+    assert_array_equal(
+        child.model().weights["decoder.lstm.recurrent"], parent.model().weights["decoder.lstm.recurrent"]
+    )
 
 
 def test_fine_tuning_on_a_small_corpus_keeps_to_its_passes_also_when_resumed(unbroken, tmp_path):
@@ -198,3 +207,113 @@ def test_each_shape_is_compiled_once(tmp_path, caplog):
         ntsumm.train(config, write_jsonl(tmp_path / "data.jsonl", rows), tmp_path / "run")
     # Two shapes of step, one search, one scoring, and the first weights and optimizer state.
     assert sum(message.startswith("Compiling") for message in caplog.messages) == 6
+
+
+@pytest.fixture
+def scripted(monkeypatch):
+    """Has each search's validation give the next of its scores."""
+
+    def script(plain, guided=None):
+        scores = {False: iter(plain), True: iter(guided or plain)}
+        search = Summarizer.search
+
+        def marked(self, *arguments):
+            search(self, *arguments)
+            return [str(next(scores[self.config.decode.is_guided]))]
+
+        monkeypatch.setattr(Summarizer, "search", marked)
+        monkeypatch.setattr(
+            Validator,
+            "_rouge",
+            lambda _, texts: dict.fromkeys(HEADLINE, float(texts[0]) if len(texts) == 1 else 0),
+        )
+
+    return script
+
+
+def test_each_checkpoint_decodes_with_the_search_that_won_its_validation(copy_data, tmp_path, scripted):
+    scripted(plain=[1, 7, 3], guided=[2, 4, 5])
+    run = ntsumm.train(ML_ONLY, copy_data, tmp_path / "run").run
+    assert [(row["search"], row["rouge1"]) for row in metrics(run, "validation")] == [
+        ("guided", 2),
+        ("plain", 7),
+        ("guided", 5),
+    ]
+    best, latest = (ntsumm.load(run, name).config.decode for name in ("best", "latest"))
+    assert (best.splice_penalty, best.length_penalty, latest.splice_penalty) == (0, 1, 16)
+    ntsumm.export(run, tmp_path / "model", "latest")
+    assert ntsumm.load(tmp_path / "model").config.decode == latest
+
+
+def test_the_users_decoding_settings_win_and_may_change_on_resuming(copy_data, tmp_path, scripted):
+    scripted(plain=[], guided=[9, 9, 1, 1, 2, 2, 2, 2])
+    ntsumm.train(
+        ML_ONLY,
+        copy_data,
+        tmp_path,
+        steps=4,
+        settings={"decode.length_penalty": 2, "decode.splice_penalty": 5},
+    )
+    decode = ntsumm.load(tmp_path).config.decode
+    assert (decode.length_penalty, decode.splice_penalty) == (2, 5)
+    # Step 4 scored 9, but only 1 under the new setting, so step 8 beats it.
+    assert ntsumm.train(ML_ONLY, run=tmp_path, settings={"decode.splice_penalty": 3}).best_step == 8
+    decode = ntsumm.load(tmp_path).config.decode
+    assert (decode.length_penalty, decode.splice_penalty) == (2, 3)
+
+
+def test_fine_tuning_that_only_harms_leaves_the_parent_as_the_best(unbroken, copy_data, tmp_path, scripted):
+    scripted([9, 1, 2, 3])
+    assert ntsumm.train(ML_ONLY, copy_data, tmp_path, init_from=unbroken).best_step == 0
+    assert_equal(ntsumm.load(tmp_path).params, ntsumm.load(unbroken).params)
+    assert ntsumm.load(tmp_path, "latest").params["decoder"]["sharpness"] == 1
+
+
+@pytest.mark.parametrize(("at_stop", "best_step"), [(6, 6), (4, 4)])
+def test_a_stop_is_validated(at_stop, best_step, copy_data, tmp_path, scripted):
+    scripted([5, at_stop])
+    config = freeze(ML_ONLY, {"train.checkpoint_every": 2})
+    assert ntsumm.train(config, copy_data, tmp_path, steps=6).best_step == best_step
+    expected = checkpoints_of(tmp_path).read(best_step, "params")[1]["params"]["embedding"]
+    assert_array_equal(ntsumm.load(tmp_path).params["embedding"], expected)
+
+
+def test_a_model_that_has_diverged_is_never_the_best(copy_data, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(Validator, "_losses", lambda *_: {"loss": float("nan")})
+    assert ntsumm.train(ML_ONLY, copy_data, tmp_path, steps=4).best_step is None
+    assert "(best)" not in capsys.readouterr().err
+
+
+def test_a_run_on_a_prepared_corpus_resumes_without_data(copy_data, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    ntsumm.prepare(copy_data, "~/corpus")
+    ntsumm.train(ML_ONLY, "~/corpus", "~/run", steps=4)
+    assert ntsumm.train(ML_ONLY, run="~/run", steps=8).corpus == tmp_path / "corpus"
+
+
+def test_a_damaged_best_checkpoint_points_to_the_latest(copy_data, tmp_path, scripted):
+    scripted([9, 1])
+    ntsumm.train(ML_ONLY, copy_data, tmp_path, steps=8)
+    shutil.rmtree(tmp_path / "checkpoints" / "4" / "params")
+    with pytest.raises(ntsumm.UserError, match=r"damaged.*--checkpoint latest"):
+        ntsumm.load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("vocabulary.json", lambda words: [1, 2]),
+        ("vocabulary.json", lambda words: words[:-1]),
+        ("vocabulary.json", lambda words: None),
+        (MANIFEST, lambda manifest: {"format": 1}),
+        (MANIFEST, lambda manifest: manifest | {"config": []}),
+        (MANIFEST, lambda manifest: manifest | {"config": {"model": 3}}),
+        (MANIFEST, lambda manifest: manifest | {"config": {}}),
+        (MANIFEST, lambda manifest: manifest | {"init_from": 7}),
+    ],
+)
+def test_a_runs_json_of_the_wrong_shape_is_called_damaged(name, change, unbroken, tmp_path):
+    path = shutil.copytree(unbroken, tmp_path / "run") / name
+    path.write_text(json.dumps(change(json.loads(path.read_text()))))
+    with pytest.raises(ntsumm.UserError, match=f"{name} is damaged"):
+        ntsumm.load(path.parent)

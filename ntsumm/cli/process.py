@@ -1,13 +1,18 @@
 """Settings of the whole process, which the command may change and a library call may not."""
 
 import ctypes
+import glob
 import os
 import platform
+import re
+import warnings
 from pathlib import Path
+from typing import Any
 
 import loky
 
 CACHE_BYTES = 2**30
+_DAMAGED_ENTRY = re.compile(r"Error reading persistent compilation cache entry for '(.*?)'")
 
 
 def set_up(cpu_devices: int = 2) -> None:
@@ -28,7 +33,21 @@ def _cache_compilations() -> None:
     """Never in a run folder, since a compiled program is code."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "ntsumm")
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
+    os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(CACHE_BYTES))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
+    show = warnings.showwarning
+
+    def repair(message: Warning | str, *rest: Any, **options: Any) -> None:
+        """JAX warns of an entry that was cut short, and compiles again, but replaces no file."""
+        if damaged := _DAMAGED_ENTRY.match(str(message)):
+            for entry in Path(os.environ["JAX_COMPILATION_CACHE_DIR"]).glob(
+                f"{glob.escape(damaged[1])}-*-cache"
+            ):
+                entry.unlink(missing_ok=True)
+        else:
+            show(message, *rest, **options)
+
+    warnings.showwarning = repair
 
 
 def _keep_freed_memory() -> None:

@@ -18,22 +18,31 @@ class Shape(NamedTuple):
 
 
 def encode_pairs(
-    articles: Sequence[np.ndarray], summaries: Sequence[np.ndarray], shape: Shape, model: Model
+    articles: Sequence[np.ndarray],
+    summaries: Sequence[np.ndarray],
+    kinds: np.ndarray,
+    shape: Shape,
+    model: Model,
+    B: int | None = None,
 ) -> tuple[Articles, np.ndarray]:
-    """Texts from `Vocabulary.number` to ids and BxT targets. An empty article makes a filler row."""
+    """Texts from `Vocabulary.number`, with `Vocabulary.kinds`, to ids and BxT targets.
+
+    An empty article makes a filler row, and so does each of B rows that has no article.
+    """
     # END comes before the cut, so a truncated summary has none.
     targets = [
-        np.concatenate([summary, [END]]) if len(article) else article
-        for article, summary in zip(articles, summaries, strict=True)
+        np.append(y, np.int32(END)) if len(x) else x for x, y in zip(articles, summaries, strict=False)
     ]
-    source_BxS, target_BxT = padded(articles, shape.source), padded(targets, shape.target)
-    return copy_numbering(source_BxS, target_BxT, model.vocab_size, model.output_vocab_size)
+    B = B or len(articles)
+    source_BxS, target_BxT = padded(articles, shape.source, B), padded(targets, shape.target, B)
+    ids, target_BxT = copy_numbering(source_BxS, target_BxT, model.vocab_size, model.output_vocab_size)
+    return ids._replace(kinds_BxS=kinds[source_BxS]), target_BxT
 
 
-def padded(rows: Sequence[np.ndarray], length: int) -> np.ndarray:
-    """Rows x `length`, each cut or padded."""
-    array = np.full((len(rows), length), PAD, np.int32)
-    for out, row in zip(array, rows, strict=True):
+def padded(rows: Sequence[np.ndarray], length: int, B: int | None = None) -> np.ndarray:
+    """B x `length`, each row cut or padded."""
+    array = np.full((B or len(rows), length), PAD, np.int32)
+    for out, row in zip(array, rows, strict=False):
         out[: len(row)] = row[:length]
     return array
 

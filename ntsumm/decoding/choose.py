@@ -25,6 +25,14 @@ def top_k(probabilities: Array, k: int) -> tuple[Array, Array]:
     return values, jnp.take_along_axis(best_blocks, places // BLOCK, -1) * BLOCK + places % BLOCK
 
 
+def tempered(probabilities: Array, temperature: Array | None) -> Array:
+    """In proportion to p^(1/T). The largest becomes 1, so that a low temperature cannot leave only zeros."""
+    if temperature is None:
+        return probabilities
+    shares = probabilities / probabilities.max(-1, keepdims=True)
+    return jnp.where(probabilities > 0, shares ** (1 / temperature), probabilities)
+
+
 def draw(probabilities: Array, uniforms: Array) -> Array:
     """An id for each row, in proportion to its probability, by inverse CDF. `uniforms` is …x2."""
     blocks = _blocks(jnp.where(probabilities < 0, 0, probabilities))

@@ -19,16 +19,24 @@ Step = Callable[[Any, Array], tuple[Any, Array, Array]]
 
 
 class Rules(NamedTuple):
-    min_length: int
+    """Lengths count tokens before END. Each is one number, or one for each article."""
+
+    min_length: Any
     block_ngrams: int
+    max_length: Any = None
 
 
 def forbid(probabilities_BxKxW: Array, written_BxKxL: Array, position: Array, rules: Rules) -> Array:
     """Mark with −1 what may not come next, so that it ranks even below an underflowed probability."""
     B, K, L = written_BxKxL.shape
+    too_short = position < jnp.reshape(rules.min_length, (-1, 1, 1))
     banned = jnp.broadcast_to(
-        jnp.stack([PAD, UNK, START, jnp.where(position < rules.min_length, END, PAD)]), (B, K, 4)
+        jnp.array([PAD, UNK, START, PAD]) + too_short * jnp.array([0, 0, 0, END]), (B, K, 4)
     )
+    if rules.max_length is not None:
+        must_end = position >= jnp.reshape(rules.max_length, (-1, 1, 1))
+        goes_on_W = jnp.arange(probabilities_BxKxW.shape[-1]) != END
+        probabilities_BxKxW = jnp.where(must_end & goes_on_W, -1.0, probabilities_BxKxW)
     if 0 < (n := rules.block_ngrams) <= L:
         repeats = jnp.ones((B, K, L - n + 1), bool)
         for i in range(n - 1):

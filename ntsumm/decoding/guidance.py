@@ -4,58 +4,65 @@ A token's log-probability gains `selector_bonus` × the selector's probability: 
 has the word already, and none if it has the bigram. It loses `splice_penalty` × what it adds to the cuts.
 A token that stands at several positions is judged at its best one.
 
-Shapes: B articles, K hypotheses, S source tokens, W copy ids.
+Shapes: B articles, K hypotheses, S source tokens, V output words, W copy ids.
 """
 
 import functools
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from ntsumm.config import Decode
 from ntsumm.decoding import cuts
 from ntsumm.decoding.constraints import Step
-from ntsumm.ids import END, Kind
-from ntsumm.model.attention import Encoded
-from ntsumm.model.decoder import State
-
-Guided = tuple[State, cuts.Place]
+from ntsumm.ids import END, Articles, Kind
+from ntsumm.model import matching
+from ntsumm.model.copy import look_up
 
 
-def is_guided(decode: Decode) -> bool:
-    return bool(decode.selector_bonus or decode.splice_penalty)
+class Guide(NamedTuple):
+    selector_bonus: float
+    splice_penalty: float
+    kinds_V: Array  # Of the output words.
+    articles: Articles
+    selector_logits_BxS: Array | None
 
 
-def guide(decode: Decode, source: Encoded, kinds_BxW: Array, step: Step, state: State) -> tuple[Step, Guided]:
+class Guided(NamedTuple):
+    state: Any  # The given step's own.
+    place: cuts.Place
+    written: matching.Written
+
+
+def guided(guide: Guide, step: Step, state: Any, K: int) -> tuple[Step, Guided]:
     """A step and a first state like the given ones, whose probabilities are weighted and do not sum to 1."""
-    kinds_BxS = jnp.take_along_axis(kinds_BxW, source.copy_ids_BxS, 1)
-    prices = jax.vmap(cuts.prices)(source.copy_ids_BxS, kinds_BxS)
-    K, logits_BxS = state.recurrent.hidden_BxKxD.shape[1], source.selector_logits_BxS
-    chances_BxS = None if logits_BxS is None else jax.nn.sigmoid(logits_BxS) * (kinds_BxS == Kind.WORD)
+    _, ids_BxS, kinds_BxS = guide.articles
+    (B, S), logits_BxS = ids_BxS.shape, guide.selector_logits_BxS
+    prices = jax.vmap(cuts.prices)(ids_BxS, kinds_BxS)
+    chances_BxS = (kinds_BxS == Kind.WORD) * (0.0 if logits_BxS is None else jax.nn.sigmoid(logits_BxS))
 
-    def guided(before: Guided, tokens_BxK: Array) -> tuple[Guided, Array, Array]:
-        state, probabilities_BxKxW, attention_BxKxS = step(before[0], tokens_BxK)
-        kinds_BxK = jnp.take_along_axis(kinds_BxW, tokens_BxK, 1)
-        places, _ = jax.vmap(jax.vmap(cuts.advance, (None, 0, 0, 0)))(
-            prices, before[1], tokens_BxK, kinds_BxK
+    def guided_step(before: Guided, tokens_BxK: Array) -> tuple[Guided, Array, Array]:
+        state, probabilities_BxKxW, attention_BxKxS = step(before.state, tokens_BxK)
+        kinds_BxK = look_up(guide.kinds_V, kinds_BxS, tokens_BxK)
+        place, _ = jax.vmap(jax.vmap(cuts.advance, (None, 0, 0, 0)))(
+            prices, before.place, tokens_BxK, kinds_BxK
         )
-        worth_BxKxS, written = jnp.zeros_like(attention_BxKxS), state.recurrent.history.written
-        if chances_BxS is not None and written is not None:
-            worth_BxKxS = chances_BxS[:, None] * ~written.bigram_BxKxS * (1 - written.word_BxKxS / 2)
-        padded_BxW = jnp.pad(kinds_BxW, ((0, 0), (0, probabilities_BxKxW.shape[-1] - kinds_BxW.shape[-1])))
-        gains = jax.vmap(jax.vmap(functools.partial(_gains, decode), (None, None, 0, 0)))
-        weights_BxKxW = jnp.exp(gains(prices, padded_BxW, places, worth_BxKxS))
-        return (state, places), probabilities_BxKxW * weights_BxKxW, attention_BxKxS
+        written, _ = matching.match_features(ids_BxS, before.written, tokens_BxK[..., None])
+        worth_BxKxS = chances_BxS[:, None] * ~written.bigram_BxKxS * (1 - written.word_BxKxS / 2)
+        ids_BxW = jnp.broadcast_to(jnp.arange(probabilities_BxKxW.shape[-1]), probabilities_BxKxW[:, 0].shape)
+        gains = jax.vmap(jax.vmap(functools.partial(_gains, guide), (None, None, 0, 0)))
+        weights_BxKxW = jnp.exp(gains(prices, look_up(guide.kinds_V, kinds_BxS, ids_BxW), place, worth_BxKxS))
+        return Guided(state, place, written), probabilities_BxKxW * weights_BxKxW, attention_BxKxS
 
-    first = jax.vmap(cuts.beginning)(prices)
-    return guided, (state, jax.tree.map(lambda x: jnp.repeat(x[:, None], K, 1), first))
+    first = jax.tree.map(lambda x: jnp.repeat(x[:, None], K, 1), jax.vmap(cuts.beginning)(prices))
+    return guided_step, Guided(state, first, matching.nothing_written(B, K, S))
 
 
-def _gains(decode: Decode, prices: cuts.Prices, kinds_W: Array, place: cuts.Place, worth_S: Array) -> Array:
+def _gains(guide: Guide, prices: cuts.Prices, kinds_W: Array, place: cuts.Place, worth_S: Array) -> Array:
     """W: what is added to each next token's log-probability."""
-    penalty = decode.splice_penalty
-    gains_S = decode.selector_bonus * worth_S - penalty * place.going_on_S
+    penalty = guide.splice_penalty
+    gains_S = guide.selector_bonus * worth_S - penalty * place.going_on_S
     gains_W = jnp.full(len(kinds_W), -penalty, jnp.float32).at[prices.ids_S].max(gains_S)
     gains_W = jnp.where(kinds_W == Kind.STOP, -penalty * place.stopping(prices), gains_W)
     return gains_W.at[END].set(-penalty * place.ending())

@@ -4,17 +4,15 @@ Shapes: B articles, K hypotheses, L most steps.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ntsumm.decoding.choose import draw, top_k
+from ntsumm.decoding.choose import draw, tempered, top_k
 from ntsumm.decoding.constraints import Rules, Step, forbid
 from ntsumm.ids import END, PAD, START
-
-Carry = TypeVar("Carry")
 
 
 class Rollouts(NamedTuple):
@@ -23,7 +21,7 @@ class Rollouts(NamedTuple):
     log_probs_BxK: Array
 
 
-def scan_until(
+def scan_until[Carry](
     done: Callable[[Carry], Array], step: Callable[[Carry, Array], Carry], carry: Carry, L: int
 ) -> Carry:
     """L steps on the device, whose work is skipped once all is done."""
@@ -44,10 +42,12 @@ def rollout(
     samples: int = 0,
     keys_B: Array | None = None,
     rules: Rules | None = None,
+    temperature: Array | None = None,
 ) -> Rollouts:
     """K = greedy + samples hypotheses, the greedy one first.
 
     Without `rules` the samples follow the model's own distribution, as a policy gradient needs.
+    At a `temperature` T they follow p^(1/T).
     """
     B, first = len(active_B), int(greedy)
     K = first + samples
@@ -60,7 +60,10 @@ def rollout(
         if rules is not None:
             probabilities = forbid(probabilities, so_far.tokens_BxKxL, position, rules)
         choices = [top_k(probabilities[:, :1], 1)[1][..., 0]] if greedy else []
-        choices += [draw(probabilities[:, first:], uniforms_BxLxKx2[:, position])] if samples else []
+        if samples:
+            choices.append(
+                draw(tempered(probabilities[:, first:], temperature), uniforms_BxLxKx2[:, position])
+            )
         chosen_BxK = jnp.concatenate(choices, 1)
         log_probs_BxK = jnp.log(jnp.take_along_axis(probabilities, chosen_BxK[..., None], -1)[..., 0])
         so_far = Rollouts(

@@ -1,8 +1,8 @@
 """The compiled programs of inference, from ids to ids, each split over all devices.
 
-Each is called with replicated weights and a `Request`, and is made once for its settings.
+Each is called with replicated `Weights` and a `Request`, and is made once for its settings.
 Shapes: B articles, T target tokens, S source tokens, L most steps, R likeliest words, Z topics,
-W copy ids.
+V output words.
 """
 
 import functools
@@ -17,12 +17,12 @@ from ntsumm import parallel
 from ntsumm.config import Decode, Model
 from ntsumm.decoding.beam import beam_search
 from ntsumm.decoding.constraints import Rules
-from ntsumm.decoding.guidance import guide, is_guided
+from ntsumm.decoding.guidance import Guide, guided
 from ntsumm.decoding.rollout import rollout
 from ntsumm.decoding.stepping import step_function
 from ntsumm.ids import PAD, Articles
-from ntsumm.model.kernels.backend import matmul_precision
-from ntsumm.model.network import Params, bind, with_sharpness
+from ntsumm.model.kernels.backend import at_precision
+from ntsumm.model.network import Params, bind
 from ntsumm.model.topics import Posterior
 
 RUNNERS_UP = 4
@@ -33,7 +33,13 @@ class Request(NamedTuple):
     theta_BxZ: Any = None
     targets_BxT: Any = None
     seeds_Bx2: Any = None  # The caller's seed and the row's place in the call.
-    kinds_BxW: Any = None  # The `Kind` of each copy id, for guided search.
+    lengths_Bx2: Any = None  # The fewest and most tokens of each summary.
+    temperature_B: Any = None
+
+
+class Weights(NamedTuple):
+    params: Params
+    kinds_V: Any  # The `Kind` of each output word.
 
 
 class Intermediates(NamedTuple):
@@ -52,54 +58,62 @@ class Intermediates(NamedTuple):
     theta_BxZ: Any
 
 
-def _limits(decode: Decode) -> tuple[int, Rules]:
-    assert decode.max_length is not None and decode.min_length is not None, "fit_to_data sets both"
-    return decode.max_length, Rules(decode.min_length, decode.block_ngrams)
+def _limits(decode: Decode, request: Request) -> tuple[int, Rules]:
+    assert decode.max_length is not None, "fit_to_data sets it"
+    least_B, most_B = request.lengths_Bx2.T
+    return decode.max_length, Rules(least_B, decode.block_ngrams or 0, most_B)
 
 
-def search(model: Model, decode: Decode, params: Params, request: Request) -> Array:
+def search(model: Model, decode: Decode, weights: Weights, request: Request) -> Array:
     """BxL copy ids, by beam search."""
-    network, (L, rules), K = bind(model, params), _limits(decode), decode.beam_size
+    network, (L, rules), K = bind(model, weights.params), _limits(decode, request), decode.beam_size
     memory = network.encode(request.articles, theta_BxZ=request.theta_BxZ)
     step, active_B = step_function(network, memory), memory.active_B
     state: Any = network.start(memory, K, L)
-    if is_guided(decode):
-        step, state = guide(decode, memory.source, request.kinds_BxW, step, state)
+    if decode.is_guided:
+        terms = (decode.selector_bonus or 0, decode.splice_penalty or 0)
+        guide = Guide(*terms, weights.kinds_V, request.articles, memory.source.selector_logits_BxS)
+        step, state = guided(guide, step, state, K)
     if K == 1:
         return rollout(step, state, active_B, L, greedy=True, rules=rules).tokens_BxKxL[:, 0]
-    return beam_search(
-        step, state, active_B, K, L, rules, decode.length_penalty, decode.coverage_penalty
-    ).tokens_BxL
+    penalties = (decode.length_penalty or 0, decode.coverage_penalty)
+    return beam_search(step, state, active_B, K, L, rules, *penalties).tokens_BxL
 
 
-def sample(model: Model, decode: Decode, temperature: float, params: Params, request: Request) -> Array:
+def sample(model: Model, decode: Decode, weights: Weights, request: Request) -> Array:
     """BxL copy ids, drawn from the model within the rules of decoding."""
-    network = bind(model, with_sharpness(params, params["decoder"]["sharpness"] / temperature))
-    memory, (L, rules) = network.encode(request.articles, theta_BxZ=request.theta_BxZ), _limits(decode)
+    network, (L, rules) = bind(model, weights.params), _limits(decode, request)
+    memory = network.encode(request.articles, theta_BxZ=request.theta_BxZ)
     keys_B = jax.vmap(lambda seeds: jax.random.fold_in(jax.random.key(seeds[0]), seeds[1]))(request.seeds_Bx2)
     step, state = step_function(network, memory), network.start(memory, 1, L)
-    return rollout(step, state, memory.active_B, L, samples=1, keys_B=keys_B, rules=rules).tokens_BxKxL[:, 0]
+    temperature = request.temperature_B[:, None, None]
+    drawn = rollout(
+        step, state, memory.active_B, L, samples=1, keys_B=keys_B, rules=rules, temperature=temperature
+    )
+    return drawn.tokens_BxKxL[:, 0]
 
 
-def score(model: Model, params: Params, request: Request) -> tuple[Array, Array]:
+def score(model: Model, weights: Weights, request: Request) -> tuple[Array, Array]:
     """BxT each: the targets' log-probabilities, with 0 at padding, and the targets."""
-    network = bind(model, params)
+    network = bind(model, weights.params)
     memory, targets = (
         network.encode(request.articles, theta_BxZ=request.theta_BxZ),
         request.targets_BxT[:, None],
     )
-    return network.teacher_force(memory, targets).score(targets, targets != PAD)[1][:, 0], request.targets_BxT
+    return network.teacher_force(memory, targets).log_probs(targets, targets != PAD)[
+        :, 0
+    ], request.targets_BxT
 
 
-def trace(model: Model, params: Params, request: Request) -> Intermediates:
+def trace(model: Model, weights: Weights, request: Request) -> Intermediates:
     """All that happens on the way to `score`."""
-    network, targets_Bx1xT = bind(model, params), request.targets_BxT[:, None]
+    network, targets_Bx1xT = bind(model, weights.params), request.targets_BxT[:, None]
     memory = network.encode(request.articles, theta_BxZ=request.theta_BxZ)
     output, selector_logits_BxS = (
         network.teacher_force(memory, targets_Bx1xT),
         memory.source.selector_logits_BxS,
     )
-    log_probs_BxT = output.score(targets_Bx1xT, targets_Bx1xT != PAD)[1][:, 0]
+    log_probs_BxT = output.log_probs(targets_Bx1xT, targets_Bx1xT != PAD)[:, 0]
     # One more, since the target may be among them.
     probabilities_BxTxR, likeliest_BxTxR = lax.top_k(output.probabilities()[:, 0], RUNNERS_UP + 1)
     return Intermediates(
@@ -117,14 +131,10 @@ def trace(model: Model, params: Params, request: Request) -> Intermediates:
     )
 
 
-def posterior(model: Model, params: Params, request: Request) -> Posterior | None:
-    return bind(model, params).encode(request.articles).posterior
+def posterior(model: Model, weights: Weights, request: Request) -> Posterior | None:
+    return bind(model, weights.params).encode(request.articles).posterior
 
 
 @functools.lru_cache(maxsize=32)
 def compiled(program: Callable, model: Model, *settings: Any) -> Callable:
-    def run(params: Params, request: Request) -> Any:
-        with matmul_precision(model.precision):
-            return program(model, *settings, params, request)
-
-    return parallel.over_rows(run)
+    return parallel.over_rows(at_precision(model.precision, functools.partial(program, model, *settings)))

@@ -42,7 +42,7 @@ def is_first_line(line: bytes) -> bool:
 
 
 def save(traces: Mapping[str, Record], path: Location) -> None:
-    with staged(Path(path).resolve()) as draft:
+    with staged(Path(path).expanduser().resolve()) as draft:
         draft.write_text(document(traces), encoding="utf-8")
 
 

@@ -1,7 +1,7 @@
 """Attention over the article, and over the decoder's own earlier states.
 
 Shapes: B articles, K hypotheses, T steps, S source tokens, L most steps, A attention width,
-N sentences, E embedding, C encoder state, D decoder state.
+C encoder state, D decoder state.
 """
 
 import math
@@ -14,22 +14,11 @@ from jax import Array, lax
 
 from ntsumm.config import Model
 from ntsumm.model import matching
+from ntsumm.model.encoder import Encoded
 from ntsumm.model.kernels.additive import additive_scores
 from ntsumm.model.layers import MASKED, linear
 
 SELECTOR_WEIGHT = 0.5
-
-
-class Encoded(NamedTuple):
-    """What attention reads of the article. It is shared by all hypotheses, and never tiled."""
-
-    states_BxSxC: Array
-    keys_BxSxA: Array
-    real_BxS: Array
-    copy_ids_BxS: Array
-    selector_logits_BxS: Array | None
-    members_BxSxN: Array | None  # See `structure.sentence_members`.
-    selective_reads_BxSxE: Array | None  # What is added to a word's embedding when it is copied from here.
 
 
 class History(NamedTuple):
@@ -67,26 +56,12 @@ class SourceAttention(nn.Module):
             self.match_weights = linear(len(matching.INITIAL_WEIGHTS), state=config.decoder_size)
         if config.sentence_features:
             self.sentence_weights = linear(2, state=config.decoder_size)
-        if config.selective_read:
-            self.echo = linear(config.embedding_size, False, x=2 * config.encoder_size)
         if config.selector:
-            self.selector = linear(1, x=2 * config.encoder_size)
             self.selector_weight = linear(1, state=config.decoder_size)
 
-    def read(
-        self, states_BxSxC: Array, real_BxS: Array, copy_ids_BxS: Array, members_BxSxN: Array | None
-    ) -> Encoded:
-        selector_logits_BxS = self.selector(x=states_BxSxC)[..., 0] if self.config.selector else None
-        selective_reads_BxSxE = self.echo(x=states_BxSxC) if self.config.selective_read else None
-        return Encoded(
-            states_BxSxC,
-            self.key(x=states_BxSxC),
-            real_BxS,
-            copy_ids_BxS,
-            selector_logits_BxS,
-            members_BxSxN,
-            selective_reads_BxSxE,
-        )
+    def keys(self, states_BxSxC: Array) -> Array:
+        """BxSxA."""
+        return self.key(x=states_BxSxC)
 
     def start(self, B: int, K: int, S: int) -> History:
         return History(
@@ -96,13 +71,19 @@ class SourceAttention(nn.Module):
         )
 
     def __call__(
-        self, source: Encoded, history: History, tokens_BxKxT: Array, sharpness: Array, **inputs: Array
+        self,
+        source: Encoded,
+        keys_BxSxA: Array,
+        history: History,
+        tokens_BxKxT: Array,
+        sharpness: Array,
+        **inputs: Array,
     ) -> tuple[History, Array, Array]:
         """Log attention, BxKxTxS, from the decoder's `state` and `theta`; and what it would be without
         temporal normalization. With coverage, T must be 1.
         """
         coverage_BxKxS, log_past_BxKxS, written = history
-        plain = scores = self._scores(source.keys_BxSxA, self.query(**inputs), coverage_BxKxS)
+        plain = scores = self._scores(keys_BxSxA, self.query(**inputs), coverage_BxKxS)
         if log_past_BxKxS is not None:
             log_past_BxKxS, scores = temporal_normalization(log_past_BxKxS, scores)
         temporal_shift = scores - plain

@@ -8,9 +8,14 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
-from ntsumm.model.kernels.softmax import Targets, score_targets, vocabulary_logits
+from ntsumm.model.kernels.softmax import (
+    Targets,
+    target_log_probs,
+    vocabulary_logits,
+    weighted_log_prob,
+)
 from ntsumm.model.layers import MASKED
 
 
@@ -44,17 +49,29 @@ class Output(NamedTuple):
         log_attended = jax.nn.logsumexp(jnp.where(is_target, self.log_attention_BxKxTxS, MASKED), -1)
         return jax.nn.log_sigmoid(-self.gate_logit_BxKxT) + log_attended
 
-    def score(self, targets_BxKxT: Array, weights_BxKxT: Array) -> tuple[Array, Array]:
-        """Σ weight · log P(target), and each log P(target), without building the distribution.
+    def log_probs(self, targets_BxKxT: Array, counted_BxKxT: Array) -> Array:
+        """BxKxT: log P(target), without building the distribution. Uncounted tokens are free, and read 0."""
+        targets = self._targets(targets_BxKxT, counted_BxKxT != 0)
+        return target_log_probs(targets, self.kernel_FxV, self.bias_V).reshape(targets_BxKxT.shape)
 
-        Only the sum has a gradient. Tokens of weight 0 cost nothing, and their log P reads 0.
-        """
-        tokens = Targets(
+    def score(self, targets_BxKxT: Array, weights_BxKxT: Array) -> tuple[Array, Array]:
+        """Σ weight · log P(target), and `log_probs`. The sum's gradient takes one large product fewer."""
+        total = weighted_log_prob(self._targets(targets_BxKxT, weights_BxKxT), self.kernel_FxV, self.bias_V)
+        return total, self.log_probs(targets_BxKxT, weights_BxKxT)
+
+    def _targets(self, targets_BxKxT: Array, weights_BxKxT: Array) -> Targets:
+        return Targets(
             self.features_BxKxTxF.reshape(targets_BxKxT.size, -1),
             jax.nn.log_sigmoid(self.gate_logit_BxKxT).ravel(),
             self.log_copied(targets_BxKxT).ravel(),
             targets_BxKxT.ravel(),
             weights_BxKxT.ravel().astype(jnp.float32),
         )
-        total, log_probs_N = score_targets(tokens, self.kernel_FxV, self.bias_V)
-        return total, lax.stop_gradient(log_probs_N).reshape(targets_BxKxT.shape)
+
+
+def look_up(generated_V: Array, copied_BxS: Array, ids: Array) -> Array:
+    """For copy ids (Bx…), their entries in a table of output words or of the article's positions."""
+    V = len(generated_V)
+    copied = jax.vmap(lambda row, places: row[places])(jnp.asarray(copied_BxS), (ids - V).clip(0))
+    is_generated = (ids < V).reshape(ids.shape + (1,) * (copied.ndim - ids.ndim))
+    return jnp.where(is_generated, jnp.asarray(generated_V)[ids.clip(max=V - 1)], copied)

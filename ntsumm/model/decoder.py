@@ -1,7 +1,7 @@
 """The decoder: an LSTM, its two attentions, the output layer and the copy gate, for any number of steps.
 
 Shapes: B articles, K hypotheses, T steps, S source tokens, E embedding, C encoder state, D decoder state,
-G LSTM gates, Z topics.
+A attention width, G LSTM gates, Z topics.
 """
 
 from typing import NamedTuple
@@ -13,8 +13,9 @@ from jax import Array, lax
 
 from ntsumm.config import Model
 from ntsumm.model import matching
-from ntsumm.model.attention import Earlier, Encoded, History, SelfAttention, SourceAttention
+from ntsumm.model.attention import Earlier, History, SelfAttention, SourceAttention
 from ntsumm.model.copy import Output
+from ntsumm.model.encoder import Encoded
 from ntsumm.model.kernels.context import context_of
 from ntsumm.model.kernels.recurrence import Carry
 from ntsumm.model.layers import dropout, fold, linear
@@ -26,6 +27,8 @@ class Memory(NamedTuple):
     """The encoded articles: fixed while decoding."""
 
     source: Encoded
+    keys_BxSxA: Array
+    selective_reads_BxSxE: Array | None  # What a word's embedding gains when it is copied from here.
     input_ids_BxS: Array
     bridge: Carry
     theta_BxZ: Array  # Z is 0 without topics.
@@ -62,6 +65,8 @@ class Decoder(nn.Module):
         if config.feed_context:
             self.feed = linear(4 * D, False, x=C)
         self.attention = SourceAttention(config)
+        if config.selective_read:
+            self.selective_read = linear(E, False, x=C)
         if config.self_attention:
             self.self_attention = SelfAttention(D)
         shared = {"context": C, "own_context": D * config.self_attention, "state": D}
@@ -74,6 +79,11 @@ class Decoder(nn.Module):
         self.vocabulary = linear(config.output_vocab_size, x=width)
         # Not learned: a stage of training sets it, and it is kept with the weights that were trained at it.
         self.sharpness = self.param("sharpness", nn.initializers.ones, ())
+
+    def project(self, states_BxSxC: Array) -> tuple[Array, Array | None]:
+        """What all steps need of the encoder's states: attention's keys, and the selective reads."""
+        reads_BxSxE = self.selective_read(x=states_BxSxC) if self.config.selective_read else None
+        return self.attention.keys(states_BxSxC), reads_BxSxE
 
     def start(self, memory: Memory, K: int, max_steps: int) -> State:
         (B, S, C), D = memory.source.states_BxSxC.shape, self.config.decoder_size
@@ -88,9 +98,9 @@ class Decoder(nn.Module):
     ) -> tuple[State, Output]:
         config, T = self.config, tokens_BxKxT.shape[2]
         source, written = memory.source, state.recurrent.history.written
-        if source.selective_reads_BxSxE is not None and written is not None:
+        if memory.selective_reads_BxSxE is not None and written is not None:
             origins_BxKxTxS = matching.copied_from(source.copy_ids_BxS, written, tokens_BxKxT)
-            words_BxKxTxE += jnp.einsum("bkts,bse->bkte", origins_BxKxTxS, source.selective_reads_BxSxE)
+            words_BxKxTxE += jnp.einsum("bkts,bse->bkte", origins_BxKxTxS, memory.selective_reads_BxSxE)
         steps = (tokens_BxKxT, self.lstm.project(words_BxKxTxE))
         # Coverage and context feeding make each step wait for the last one's attention. Flax makes
         # weights on first use, which cannot be within a scan, so `Network.__call__` takes one step.
@@ -144,6 +154,7 @@ class Decoder(nn.Module):
         states_BxKxTxD = states.swapaxes(0, 1).reshape(B, K, T, -1)
         history, log_attention, log_plain_attention = self.attention(
             memory.source,
+            memory.keys_BxSxA,
             before.history,
             tokens_BxKxT,
             lax.stop_gradient(self.sharpness),

@@ -4,12 +4,10 @@ Shapes: T steps, N sequences, H units, E inputs, G = 4H gates (input, forget, ca
 """
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 from jax import Array
 
-from ntsumm.model.kernels.backend import accelerated
-from ntsumm.model.kernels.recurrence import Carry, cell, recur, squash
+from ntsumm.model.kernels.recurrence import Carry, cell, recur, recur_both_ways, squash
 from ntsumm.model.layers import MASKED, linear
 
 
@@ -26,28 +24,21 @@ class LSTM(nn.Module):
         """The inputs' share of the gates, for all steps in one product: …xE to …xG."""
         return self.input(x=x)
 
-    def __call__(self, gates_TxNxG: Array, carry: Carry, reverse: bool = False) -> tuple[Array, Carry]:
+    def __call__(self, gates_TxNxG: Array, carry: Carry) -> tuple[Array, Carry]:
         """Every hidden state (TxNxH), and the last carry."""
         if len(gates_TxNxG) == 1:
             carry = cell(squash(gates_TxNxG[0] + carry[0] @ self.recurrent), carry[1])
             return carry[0][None], carry
-        return recur(self.recurrent, gates_TxNxG, carry, reverse, self.unroll)
+        return recur(self.recurrent, gates_TxNxG, carry, False, self.unroll)
 
 
 def read_both_ways(forward: LSTM, backward: LSTM, x_NxTxE: Array, real_NxT: Array) -> tuple[Array, Carry]:
     """Both directions side by side: every hidden state (NxTx2H), and the carry where each one ends."""
     N, x_TxNxE = len(real_NxT), x_NxTxE.swapaxes(0, 1)
-    zeros = (jnp.zeros((N, forward.size)),) * 2
     ahead, back = (_hold_at_padding(lstm.project(x_TxNxE), real_NxT.T) for lstm in (forward, backward))
-    if accelerated():
-        # A step is too small to fill the device, so one scan for both takes half the time.
-        both = jax.vmap(lambda *inputs: recur(*inputs, zeros, False, forward.unroll), (0, 1), (1, 0))
-        weights_2xHxG = jnp.stack([forward.recurrent, backward.recurrent])
-        hidden_Tx2xNxH, (_, (ahead_cell, back_cell)) = both(weights_2xHxG, jnp.stack([ahead, back[::-1]], 1))
-        ahead_TxNxH, back_TxNxH = hidden_Tx2xNxH[:, 0], hidden_Tx2xNxH[::-1, 1]
-    else:
-        ahead_TxNxH, (_, ahead_cell) = forward(ahead, zeros)
-        back_TxNxH, (_, back_cell) = backward(back, zeros, reverse=True)
+    (ahead_TxNxH, ahead_cell), (back_TxNxH, back_cell) = recur_both_ways(
+        (forward.recurrent, backward.recurrent), (ahead, back), forward.unroll
+    )
     # The cell is held through padding, but the hidden state is not.
     last_NxH = ahead_TxNxH[jnp.maximum(real_NxT.sum(1) - 1, 0), jnp.arange(N)]
     carry = jnp.concatenate([last_NxH, back_TxNxH[0]], -1), jnp.concatenate([ahead_cell, back_cell], -1)

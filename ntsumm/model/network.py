@@ -16,12 +16,11 @@ import jax.numpy as jnp
 from jax import Array
 
 from ntsumm.config import Model
-from ntsumm.ids import PAD, START, Articles
-from ntsumm.model.copy import Output
+from ntsumm.ids import START, Articles
+from ntsumm.model.copy import Output, look_up
 from ntsumm.model.decoder import Decoder, Memory, State
 from ntsumm.model.encoder import Encoder
 from ntsumm.model.layers import dropout, fold
-from ntsumm.model.structure import sentence_members
 from ntsumm.model.topics import TopicModel, topic_word_ids
 
 Params = dict[str, Any]
@@ -43,21 +42,19 @@ class Network(nn.Module):
         self, articles: Articles, keys_B: Array | None = None, theta_BxZ: Array | None = None
     ) -> Memory:
         """A given `theta_BxZ` replaces the articles' own."""
-        input_ids_BxS, copy_ids_BxS = map(jnp.asarray, articles)
-        real_BxS = input_ids_BxS != PAD
-        words = dropout(self._embed(input_ids_BxS), self.config.dropout, fold(keys_B, SOURCE_DROPOUT))
-        members_BxSxN = (
-            sentence_members(input_ids_BxS, self.config.stop_id) if self.config.rereading_size else None
+        articles = jax.tree.map(jnp.asarray, articles)
+        words = dropout(
+            self._embed(articles.input_ids_BxS), self.config.dropout, fold(keys_B, SOURCE_DROPOUT)
         )
-        states_BxSxC, bridge = self.encoder(words, copy_ids_BxS, members_BxSxN)
-        posterior = self.topics(states_BxSxC, real_BxS) if self.config.topics else None
+        source, bridge = self.encoder(words, articles)
+        posterior = self.topics(source.states_BxSxC, source.real_BxS) if self.config.topics else None
         if posterior is None:
-            theta_BxZ = jnp.zeros((len(real_BxS), 0))
+            theta_BxZ = jnp.zeros((len(words), 0))
         elif theta_BxZ is None:
             noise_keys_B = fold(keys_B, THETA)
             theta_BxZ = posterior.mean_BxZ if noise_keys_B is None else posterior.sample(noise_keys_B)
-        source = self.decoder.attention.read(states_BxSxC, real_BxS, copy_ids_BxS, members_BxSxN)
-        return Memory(source, input_ids_BxS, bridge, theta_BxZ, posterior)
+        projected = self.decoder.project(source.states_BxSxC)
+        return Memory(source, *projected, articles.input_ids_BxS, bridge, theta_BxZ, posterior)
 
     def start(self, memory: Memory, K: int, max_steps: int) -> State:
         return self.decoder.start(memory, K, max_steps)
@@ -66,9 +63,9 @@ class Network(nn.Module):
         self, memory: Memory, state: State, tokens_BxKxT: Array, keys_B: Array | None = None
     ) -> tuple[State, Output]:
         """Read copy ids, and give the distribution of the word after each."""
-        positions = tokens_BxKxT - self.config.output_vocab_size
-        copied = jnp.take_along_axis(memory.input_ids_BxS[:, None], positions.clip(0), 2, mode="clip")
-        words = self._embed(jnp.where(positions < 0, tokens_BxKxT, copied))
+        words = self._embed(
+            look_up(jnp.arange(self.config.output_vocab_size), memory.input_ids_BxS, tokens_BxKxT)
+        )
         words = dropout(words, self.config.dropout, fold(keys_B, TARGET_DROPOUT))
         return self.decoder(memory, state, tokens_BxKxT, words, fold(keys_B, OUTPUT_DROPOUT))
 
@@ -89,7 +86,7 @@ class Network(nn.Module):
     def __call__(self) -> None:
         """Use every weight once, for `init`."""
         ids = jnp.ones((1, 1), jnp.int32)
-        self.teacher_force(self.encode(Articles(ids, ids)), ids[None])
+        self.teacher_force(self.encode(Articles(ids, ids, ids)), ids[None])
 
     def _embed(self, ids: Array) -> Array:
         return jnp.take(self.embedding, ids, axis=0, mode="clip")

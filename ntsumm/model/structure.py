@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ntsumm.config import Model
-from ntsumm.ids import PAD
+from ntsumm.ids import PAD, Articles, Kind
 from ntsumm.model.layers import linear
 from ntsumm.model.lstm import LSTM, read_both_ways
 
@@ -56,9 +56,10 @@ class Repetition(nn.Module):
         return sum(embedded[1:], embedded[0])
 
 
-def sentence_members(input_ids_BxS: Array, stop_id: int) -> Array:
+def sentence_members(articles: Articles, stop_id: int) -> Array:
     """BxSxN: 1 where a token is in a sentence. Sentences past the last that is told apart join it."""
-    stops_BxS = input_ids_BxS == stop_id
+    input_ids_BxS = articles.input_ids_BxS
+    stops_BxS = input_ids_BxS == stop_id if stop_id else articles.kinds_BxS == Kind.STOP
     numbers_BxS = (jnp.cumsum(stops_BxS, 1) - stops_BxS).clip(max=MOST_SENTENCES - 1)
     return nn.one_hot(numbers_BxS, MOST_SENTENCES) * (input_ids_BxS != PAD)[..., None]
 

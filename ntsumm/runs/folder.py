@@ -2,7 +2,7 @@
 
 | path | holds |
 |---|---|
-| `ntsumm-run.json` | format version, every setting, the data's digest |
+| `ntsumm-run.json` | format version, every setting, the data's digest and place |
 | `vocabulary.json` | the words, in their usual spelling |
 | `checkpoints/STEP/` | see `ntsumm.runs.checkpoints` |
 | `metrics.jsonl`, `tensorboard/` | see `ntsumm.training.metrics` |
@@ -17,22 +17,34 @@ import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import filelock
 import numpy as np
 
-from ntsumm.config import Config, freeze
+from ntsumm.config import SECTIONS, Config, flatten, freeze, with_search
 from ntsumm.errors import UserError
 from ntsumm.runs import remote
 from ntsumm.runs.bundled import SHIPPED_FOLDER, is_shipped
-from ntsumm.runs.checkpoints import Checkpoints
+from ntsumm.runs.checkpoints import Checkpoints, Damaged
+from ntsumm.runs.migration import current_names, current_settings
 from ntsumm.storage import CLAIM, Location, read_json, read_manifest, require_vacant, staged, write_json
 from ntsumm.text.vocabulary import Vocabulary
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "ntsumm-run.json"
-EXPORTED_WEIGHTS = "weights.npz"
+VOCABULARY, EXPORTED_WEIGHTS = "vocabulary.json", "weights.npz"
+_NOTES: dict[str, Any] = {
+    "data_digest": str,
+    "init_from": str | None,
+    "own_reward": bool,
+    "corpus": str | None,
+}
+
+
+class SavedModel(NamedTuple):
+    config: Config  # With no decoding setting left unset.
+    weights: dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -43,6 +55,7 @@ class Run:
     data_digest: str
     init_from: str | None
     own_reward: bool
+    corpus: str | None = None  # Where the data is, if it was given prepared.
 
     @staticmethod
     def open(folder: Location | None) -> "Run":
@@ -54,16 +67,21 @@ class Run:
             cause = f"it has no {MANIFEST}" if folder.exists() else "it does not exist"
             raise UserError(f"{folder} is not a run folder: {cause}")
         manifest = read_manifest(folder / MANIFEST, FORMAT)
-        vocabulary = Vocabulary(tuple(read_json(folder / "vocabulary.json")))
         try:
-            notes = [manifest[key] for key in ("data_digest", "init_from", "own_reward")]
-            return Run(folder, freeze(manifest["config"]), vocabulary, *notes)
-        except KeyError as error:
-            raise UserError(f"{folder / MANIFEST} is damaged: it has no {error}") from error
+            config = freeze(current_settings(flatten({part: manifest["config"][part] for part in SECTIONS})))
+            notes = {key: ({"corpus": None} | manifest)[key] for key in _NOTES}
+            if wrong := [key for key, value in notes.items() if not isinstance(value, _NOTES[key])]:
+                raise UserError(f"its {wrong[0]} is {notes[wrong[0]]!r}")
+        except (KeyError, TypeError, UserError) as error:
+            cause = {KeyError: f"it has no {error}", UserError: error}.get(
+                type(error), "it holds no settings"
+            )
+            raise UserError(f"{folder / MANIFEST} is damaged: {cause}") from error
+        return Run(folder, config, _read_vocabulary(folder / VOCABULARY, config), **notes)
 
     def write(self) -> None:
-        write_json(self.folder / "vocabulary.json", self.vocabulary.spellings)
-        notes = {"data_digest": self.data_digest, "init_from": self.init_from, "own_reward": self.own_reward}
+        write_json(self.folder / VOCABULARY, self.vocabulary.spellings)
+        notes = {key: getattr(self, key) for key in _NOTES}
         write_json(
             self.folder / MANIFEST, {"format": FORMAT, **notes, "config": dataclasses.asdict(self.config)}
         )
@@ -74,30 +92,49 @@ class Run:
             dataclasses.replace(self, folder=draft).write()
             np.savez(draft / EXPORTED_WEIGHTS, **weights)
 
-    def weights(self, checkpoint: str = "best") -> dict[str, np.ndarray]:
-        """Those of the "best" checkpoint (the latest, before any validation), the "latest" or "before-rl"."""
+    def model(self, checkpoint: str = "best") -> SavedModel:
+        """That of the "best" checkpoint (the latest, before any validation), the "latest" or "before-rl"."""
         if checkpoint not in ("best", "latest", "before-rl"):
             raise UserError(f"unknown checkpoint {checkpoint!r}; give best, latest or before-rl")
-        if (exported := self.folder / EXPORTED_WEIGHTS).exists():
-            if checkpoint != "best":
-                raise UserError(
-                    f"{self.folder} is an export, which holds one model; leave the checkpoint out"
-                )
-            try:
-                with np.load(exported, allow_pickle=False) as archive:
-                    return dict(archive)
-            except (zipfile.BadZipFile, ValueError, EOFError) as error:
-                raise UserError(f"{exported} is damaged ({type(error).__name__})") from error
+        is_export = (self.folder / EXPORTED_WEIGHTS).exists()
+        weights, search = (self._exported if is_export else self._checkpoint)(checkpoint)
+        return SavedModel(with_search(self.config, search), current_names(weights))
+
+    def _exported(self, checkpoint: str) -> tuple[dict[str, np.ndarray], str]:
+        if checkpoint != "best":
+            raise UserError(f"{self.folder} is an export, which holds one model; leave the checkpoint out")
+        try:
+            with np.load(self.folder / EXPORTED_WEIGHTS, allow_pickle=False) as archive:
+                return dict(archive), "plain"
+        except (zipfile.BadZipFile, ValueError, EOFError, TypeError) as error:
+            raise UserError(
+                f"{self.folder / EXPORTED_WEIGHTS} is damaged ({type(error).__name__})"
+            ) from error
+
+    def _checkpoint(self, checkpoint: str) -> tuple[dict[str, np.ndarray], str]:
         checkpoints = checkpoints_of(self.folder)
         progress, arrays = next(checkpoints.readable("params"))
-        if checkpoint == "before-rl" and progress.before_rl_step is None:
-            raise UserError(
-                f"{self.folder} has no checkpoint from before RL, as it has not gone from ML to RL"
-            )
-        step = {"best": progress.best_step, "before-rl": progress.before_rl_step}.get(checkpoint)
-        if step is not None and step != progress.step:
-            arrays = checkpoints.read(step, "params")[1]
-        return arrays["params"]
+        step, search = progress.best() if checkpoint == "best" else progress.latest()
+        if checkpoint == "before-rl":
+            if progress.before_rl_step is None:
+                raise UserError(
+                    f"{self.folder} has no checkpoint from before RL, as it has not gone from ML to RL"
+                )
+            step = progress.before_rl_step
+        if step != progress.step:
+            try:
+                earlier, arrays = checkpoints.read(step, "params")
+            except Damaged as damage:
+                raise UserError(f"{damage}; --checkpoint latest takes step {progress.step:,}") from damage
+            search = search if checkpoint == "best" else earlier.search
+        return arrays["params"], search
+
+
+def _read_vocabulary(path: Path, config: Config) -> Vocabulary:
+    words, size = read_json(path), config.model.vocab_size
+    if not (isinstance(words, list) and len(words) == size and all(isinstance(word, str) for word in words)):
+        raise UserError(f"{path} is damaged: it is not a list of {size:,} words")
+    return Vocabulary(tuple(words))
 
 
 def is_run(folder: Path) -> bool:
@@ -111,9 +148,11 @@ def checkpoints_of(folder: Path, after_saving: Callable[[], None] = lambda: None
 def export(run: Location, out: Location, checkpoint: str = "best") -> None:
     """Write one of a run's models to a new folder, which `load` and `init_from` take like a run."""
     opened = Run.open(run)
-    weights = opened.weights(checkpoint)
+    config, weights = opened.model(checkpoint)
     with remote.writable(out, MANIFEST) as (folder, publish):
-        dataclasses.replace(opened, folder=folder, init_from=None).write_exported(weights)
+        dataclasses.replace(opened, folder=folder, config=config, init_from=None, corpus=None).write_exported(
+            weights
+        )
         publish()
 
 

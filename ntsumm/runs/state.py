@@ -22,6 +22,23 @@ class Progress:
     bad_streak: int = 0
     # Sums since the last line of metrics, so that the line does not depend on where the run was stopped.
     sums: dict[str, float] = field(default_factory=dict)
+    search: str = "plain"  # The one of `config.SEARCHES` that won the last validation.
+    best_search: str = "plain"
+    scored_with: dict[str, Any] | None = None  # The decoding settings behind `best_score`.
+    # Of a validation that only a stop brought about. A resumed run forgets it, to equal an unbroken one.
+    stop_score: float | None = None
+    stop_search: str | None = None
+
+    def latest(self) -> tuple[int, str]:
+        """A step, and the search to decode it with."""
+        return self.step, self.stop_search or self.search
+
+    def best(self) -> tuple[int, str]:
+        """Likewise. Before any validation, that is the latest."""
+        if self.best_step is None or self.best_score is None:
+            return self.latest()
+        stop_is_better = self.stop_score is not None and self.stop_score > self.best_score
+        return self.latest() if stop_is_better else (self.best_step, self.best_search)
 
 
 def by_path(tree: Any) -> dict[str, Any]:

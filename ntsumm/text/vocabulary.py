@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ntsumm.text.tokens import normalize
+from ntsumm.ids import SPECIAL_WORDS, Kind
+from ntsumm.text.tokens import kind, normalize
 
 
 @dataclass(frozen=True)
@@ -34,3 +35,12 @@ class Vocabulary:
         ids, size = self.ids, len(self)
         numbers = [ids[w] if w in ids else unknown.setdefault(w, size + len(unknown)) for w in words]
         return np.array(numbers, np.int32)
+
+    def kinds(self, unknown: Iterable[str] = ()) -> np.ndarray:
+        """The `Kind` of each number that `number` has given."""
+        return np.concatenate([self._known_kinds, np.fromiter(map(kind, unknown), np.int8)])
+
+    @cached_property
+    def _known_kinds(self) -> np.ndarray:
+        words = self.words[len(SPECIAL_WORDS) :]
+        return np.array([Kind.MARK] * len(SPECIAL_WORDS) + list(map(kind, words)), np.int8)

@@ -10,18 +10,21 @@ from ntsumm.config import Config
 from ntsumm.data.batches import BatchPlan, round_up
 from ntsumm.data.corpus import Corpus
 from ntsumm.data.encode import encode_pairs
+from ntsumm.text.tokens import normalize
 from ntsumm.text.vocabulary import Vocabulary
 from ntsumm.training import plan
 from ntsumm.training.objective import Batch, Objective, StepInputs
-from ntsumm.training.rewards.reward import Reward
+from ntsumm.training.rewards.reward import OutputWords, Reward
 from ntsumm.training.rewards.stems import Stems
 
 
 class Feed:
     def __init__(self, config: Config, corpus: Corpus, vocabulary: Vocabulary) -> None:
         self.config, self.corpus, self.vocabulary = config, corpus, vocabulary
-        self.numbering = corpus.numbering(vocabulary)
-        self.stems = Stems(corpus.spellings)
+        unknown: dict[str, int] = {}
+        self.numbering = vocabulary.number(map(normalize, corpus.spellings), unknown)
+        self.kinds = vocabulary.kinds(unknown)
+        self.stems = Stems(corpus.spellings, self.kinds[self.numbering])
         # A token can be several words to ROUGE. The limit spares every step the cost of one freak reference.
         self.reference_length = round_up(
             1.25 * corpus.summary_lengths[corpus.train].max(), max(256, 4 * config.data.target_length)
@@ -39,7 +42,8 @@ class Feed:
         if not is_rl:
             return Objective(self.config)
         generated = self.vocabulary.words[: self.config.model.output_vocab_size]
-        return Objective(self.config, True, self.stems.of_vocabulary(generated), own_reward)
+        words = OutputWords(self.stems.of_vocabulary(generated), self.kinds[: len(generated)])
+        return Objective(self.config, True, words, own_reward)
 
     def __call__(self, step: int, stop: int = 0) -> tuple[Batch, StepInputs]:
         """Every array has a first axis of local devices, before the shape that its name gives."""
@@ -48,20 +52,15 @@ class Feed:
         pairs, shape = batches[step - phase.start]
         parts = parallel.micro_batches(len(pairs), self.config.train.micro_batches)
         places = parallel.local_rows(len(pairs), parts)
-        articles, summaries = (
-            [
-                text(pairs[place])[:most] if place < len(pairs) else np.zeros(0, np.int32)
-                for place in places.flat
-            ]
-            for text, most in ((self.corpus.article, shape.source), (self.corpus.summary, None))
-        )
-        numbered = [[self.numbering[words] for words in texts] for texts in (articles, summaries)]
-        ids, targets_BxT = encode_pairs(numbered[0], numbered[1], shape, self.config.model)
-        reward_inputs = (
-            self.stems.reward_inputs(articles, summaries, shape.source, self.reference_length)
-            if phase.is_rl
-            else None
-        )
+        own = pairs[places[places < len(pairs)]]
+        articles = [self.corpus.article(pair)[: shape.source] for pair in own]
+        summaries = [self.corpus.summary(pair) for pair in own]
+        sources, targets = ([self.numbering[words] for words in texts] for texts in (articles, summaries))
+        ids, targets_BxT = encode_pairs(sources, targets, self.kinds, shape, self.config.model, places.size)
+        reward_inputs = None
+        if phase.is_rl:
+            sizes = (shape.source, self.reference_length, places.size)
+            reward_inputs = self.stems.reward_inputs(articles, summaries, *sizes)
         batch = Batch(ids, targets_BxT, places.ravel().astype(np.int32), reward_inputs)
         weights = jax.tree.map(np.float32, plan.weights_at(self.config, step))
         step_inputs = StepInputs(

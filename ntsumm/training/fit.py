@@ -7,20 +7,16 @@ import numpy as np
 from ntsumm.config import MAX_TARGET_LENGTH, Config, freeze
 from ntsumm.data.batches import round_up
 from ntsumm.data.corpus import Corpus
-from ntsumm.text.tokens import STOPS
 from ntsumm.text.vocabulary import Vocabulary
 
 # See et al.'s, which is also what the rule below gives on their corpus.
 NEWS_MIN_LENGTH = 35
 # Fresh weights need this many steps of a stage, whatever its cap on epochs. Trained ones would only overfit.
 FEWEST_STEPS = 200
-MOST_COMPARED = 1000
 
 
 def fit_to_data(config: Config, corpus: Corpus, vocabulary: Vocabulary, inherits: bool = False) -> Config:
-    """Fill in the decoding lengths that are unset, shrink the vocabulary and stages to the corpus, and leave
-    search unguided where summaries are not mostly copied.
-    """
+    """Fill in the decoding lengths that are unset, and shrink the vocabulary and stages to the corpus."""
     lengths = corpus.summary_lengths[corpus.validation]
     min_length, max_length = config.decode.min_length, config.decode.max_length
     if max_length is None:
@@ -34,20 +30,8 @@ def fit_to_data(config: Config, corpus: Corpus, vocabulary: Vocabulary, inherits
         "decode.min_length": min_length,
         "decode.max_length": max_length,
     }
-    if config.model.rereading_size and not config.model.stop_id:
-        settings["model.stop_id"] = next((i for i, word in enumerate(vocabulary.words) if word in STOPS), 0)
-    if config.decode.min_copied and _copied_share(corpus) < config.decode.min_copied:
-        # Without the bonus scores are below 0, where a length penalty under 1 would favour short summaries.
-        settings |= {"decode.selector_bonus": 0, "decode.splice_penalty": 0, "decode.length_penalty": 1}
     for name, stage in (("train", config.train), ("rl", config.rl)):
         if stage.epochs:
             steps = math.ceil(stage.epochs * len(corpus.train) / stage.batch_size)
             settings[f"{name}.steps"] = min(stage.steps, steps if inherits else max(steps, FEWEST_STEPS))
     return freeze(config, settings)
-
-
-def _copied_share(corpus: Corpus) -> float:
-    """Of a validation reference's tokens, the mean share that its article holds."""
-    pairs = corpus.validation[:: 1 + len(corpus.validation) // MOST_COMPARED]
-    texts = zip(corpus.read(2 * pairs), corpus.read(2 * pairs + 1), strict=True)
-    return float(np.mean([np.isin(summary, article).mean() for article, summary in texts]))

@@ -1,6 +1,7 @@
 """The training loop: steps, metrics, validation and checkpoints, until the run ends or is stopped."""
 
 import contextlib
+import dataclasses
 import functools
 import math
 import signal
@@ -14,11 +15,11 @@ import jax
 from ntsumm import parallel
 from ntsumm.data.corpus import Corpus
 from ntsumm.evaluation.rouge import HEADLINE
-from ntsumm.inference.summarizer import Summarizer
-from ntsumm.model.network import with_sharpness
-from ntsumm.progress import meter, say
+from ntsumm.model.network import param_shapes, with_sharpness
+from ntsumm.progress import Meter, say
 from ntsumm.runs.folder import Run, checkpoints_of
-from ntsumm.runs.state import Progress
+from ntsumm.runs.migration import current_names
+from ntsumm.runs.state import Progress, shaped_like
 from ntsumm.training import plan
 from ntsumm.training.feed import Feed
 from ntsumm.training.metrics import MetricsLog, means
@@ -65,10 +66,12 @@ class Trainer:
         self.state = parallel.replicate(state)
         self.feed = Feed(run.config, corpus, run.vocabulary)
         self.step_of = functools.cache(lambda is_rl: make_step(self.feed.objective(is_rl, reward)))
-        self.validator = Validator(run.config, corpus)
+        self.validator = Validator(run.config, corpus, run.vocabulary)
         self.checkpoints = checkpoints_of(run.folder, publish)
-        self.log = MetricsLog(run.folder, progress.step) if parallel.is_leader() else None
-        self.saved_step = progress.step
+        is_new = progress.step == 0 and progress.scored_with is None
+        self.saved_step = self.validated_step = progress.step - is_new
+        self.log = MetricsLog(run.folder, self.saved_step) if parallel.is_leader() else None
+        self.shapes: set[Any] = set()  # Those of the batches so far, each of which has been compiled.
         self.unread: list[Any] = []  # The sums of steps that the devices may still be working on.
         self.clock = (time.monotonic(), 0)  # Since when, and how many, examples were timed.
         self.note = ""
@@ -83,43 +86,72 @@ class Trainer:
         with (
             contextlib.closing(self.log) if self.log else contextlib.nullcontext(),
             _caught_signals() as caught,
-            meter("step", last_step, progress.step, deadline) as report,
+            Meter("step", last_step, progress.step, deadline) as meter,
         ):
             try:
+                self._score_the_start()
                 while progress.step < last_step and not (self.stop or out_of_patience(self.run, progress)):
-                    late = deadline is not None and time.monotonic() > deadline
+                    is_due = progress.step > 0 and progress.step % self.config.train.checkpoint_every == 0
+                    if is_due or progress.step == self.validated_step:
+                        self._save()
+                    late, shapes = deadline is not None and time.monotonic() > deadline, len(self.shapes)
                     self._step(caught[0] if caught else OUT_OF_TIME * late)
-                    report(progress.step, self.note)
+                    meter.update(progress.step, self.note, has_waited=len(self.shapes) > shapes)
+                self._read_sums()
+                # After a signal there may be little time left, and saving comes first.
+                if self.stop <= OUT_OF_TIME and progress.step > self.validated_step:
+                    self._validate(at_stop=True)
                 self._save()
             finally:
                 self.checkpoints.wait()
         return self.stop if self.stop > OUT_OF_TIME else next(iter(caught), None)
 
+    def _score_the_start(self) -> None:
+        """What later checkpoints have to beat: a parent, or the best so far under new decoding settings."""
+        progress, decode = self.progress, dataclasses.asdict(self.config.decode)
+        del decode["batch_size"]
+        progress.stop_score = progress.stop_search = None
+        changed = progress.scored_with is not None and not decode.items() <= progress.scored_with.items()
+        progress.scored_with = decode
+        if self.saved_step < 0 and self.run.init_from:
+            self._validate()
+        elif changed and progress.best_step is not None:
+            weights = current_names(self.checkpoints.read(progress.best_step, "params")[1]["params"])
+            found = self.validator(parallel.replicate(shaped_like(param_shapes(self.config.model), weights)))
+            progress.best_score, progress.best_search = (
+                selection_score(self.config, found.measures),
+                found.search,
+            )
+
     def _step(self, wish_to_stop: int) -> None:
         config, progress = self.config, self.progress
         is_rl = plan.phase_at(config, progress.step).is_rl
-        if is_rl and progress.step == config.train.steps:
-            self._begin_rl()
+        if progress.step == config.train.steps * is_rl:
+            self._begin_stage(is_rl)
+        batch, inputs = self.feed(progress.step, wish_to_stop)
+        self.shapes.add((is_rl, batch.articles.input_ids_BxS.shape, batch.targets_BxT.shape))
         # The call returns at once, so the next batch is made while the devices work on this one.
-        self.state, sums = self.step_of(is_rl)(self.state, *self.feed(progress.step, wish_to_stop))
+        self.state, sums = self.step_of(is_rl)(self.state, batch, inputs)
         self.unread.append(sums)
         self._read_sums(leave=1)
         progress.step += 1
-        stage = "rl" if is_rl else "ml"
         stage_ends = progress.step in (config.train.steps, plan.total_steps(config))
-        validates = stage_ends or progress.step % config.validation.every == 0
         if stage_ends or progress.step % config.train.log_every == 0:
-            self._log(stage)
-        if validates:
-            self._validate(stage)
-        if validates or progress.step % config.train.checkpoint_every == 0:
-            self._save()
+            self._log()
+        if stage_ends or progress.step % config.validation.every == 0:
+            self._validate()
 
-    def _begin_rl(self) -> None:
-        """The gradients are of another kind and size, so the optimizer starts afresh."""
-        params = with_sharpness(parallel.unreplicate(self.state.params), self.config.rl.sharpness)
+    def _stage(self) -> str:
+        """That of the last step."""
+        return "rl" if plan.phase_at(self.config, max(self.progress.step - 1, 0)).is_rl else "ml"
+
+    def _begin_stage(self, is_rl: bool) -> None:
+        """A stage has its own sharpness and size of gradients, so the optimizer starts afresh."""
+        sharpness = self.config.rl.sharpness if is_rl else 1.0
+        params = with_sharpness(parallel.unreplicate(self.state.params), sharpness)
         self.state = parallel.replicate(fresh_state(self.config.train, params))
-        self.progress.before_rl_step = self.progress.best_step
+        if is_rl:
+            self.progress.before_rl_step = self.progress.best_step
 
     def _read_sums(self, leave: int = 0) -> None:
         progress = self.progress
@@ -139,7 +171,7 @@ class Trainer:
                 for name, value in (sums | {"steps": 1}).items():
                     progress.sums[name] = progress.sums.get(name, 0) + value
 
-    def _log(self, stage: str) -> None:
+    def _log(self) -> None:
         self._read_sums()
         progress, (since, examples) = self.progress, self.clock
         values = means(progress.sums) | {
@@ -148,28 +180,42 @@ class Trainer:
             "examples_per_second": examples / (time.monotonic() - since),
         }
         if self.log:
-            self.log.write(progress.step, "train", stage, values)
+            self.log.write(progress.step, "train", self._stage(), values)
         shown = [
             f"{name} {values[name]:.3f}" for name in ("loss", "sampled_reward", "unknown") if name in values
         ]
         self.note = "  ".join([*shown, f"{values['examples_per_second']:.1f} examples/s"])
         progress.sums, self.clock = {}, (time.monotonic(), 0)
 
-    def _validate(self, stage: str) -> None:
+    def _validate(self, at_stop: bool = False) -> None:
+        """One that is `at_stop` can make this checkpoint the best, but later steps never see it."""
         config, progress = self.config, self.progress
-        measures, summaries = self.validator(Summarizer(config, self.run.vocabulary, self.state.params))
+        measures, summaries, search, by_search = self.validator(self.state.params)
+        self.validated_step = progress.step
         if self.log:
-            self.log.write(progress.step, "validation", stage, measures, summaries[:SAMPLES])
+            notes = {"samples": summaries[:SAMPLES], "search": search} | (
+                {"at_stop": True} if at_stop else {}
+            )
+            self.log.write(progress.step, "validation", self._stage(), measures, **notes)
         score = selection_score(config, measures)
-        is_best = score > (-math.inf if progress.best_score is None else progress.best_score)
-        if is_best:
+        is_best = score is not None and (progress.best_score is None or score > progress.best_score)
+        if at_stop:
+            progress.stop_score, progress.stop_search = score, search
+        elif is_best:
             progress.best_step, progress.best_score, progress.validations_since_best = progress.step, score, 0
-        elif progress.step > plan.settled_step(config):
-            progress.validations_since_best += 1
+            progress.search = progress.best_search = search
+        else:
+            progress.search = search
+            progress.validations_since_best += progress.step > plan.settled_step(config)
+        others = "".join(
+            f"; {search} search, {by_search[search] - value:.2f} over {other}"
+            for other, value in by_search.items()
+            if other != search
+        )
         say(
             f"step {progress.step:,}: validation loss {measures['loss']:.3f}, "
             f"ROUGE-1/2/Lsum {_three_scores(measures)}{' (best)' * is_best}; "
-            f"{self.validator.lead_name} {_three_scores(self.validator.lead_measures)}"
+            f"{self.validator.lead_name} {_three_scores(self.validator.lead_measures)}{others}"
         )
         say(f"    {' '.join(summaries[0].split())}")
 

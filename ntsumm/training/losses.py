@@ -5,7 +5,7 @@ Shapes: B articles, K hypotheses, T and L steps, S source tokens, Z topics, W to
 
 import jax.numpy as jnp
 import optax
-from jax import Array
+from jax import Array, lax
 
 from ntsumm.ids import PAD
 from ntsumm.model.topics import Posterior
@@ -42,15 +42,6 @@ def selector_loss(logits_BxS: Array, source_BxS: Array, target_BxT: Array) -> Ar
     return (losses_BxS * real_BxS).sum(1) / jnp.maximum(real_BxS.sum(1), 1)
 
 
-def advantages(estimator: str, rewards_BxKxL: Array) -> tuple[slice, Array]:
-    """Which rollouts are scored, and the A of each in the loss −Σ A log P(y). L may be 1.
-
-    self_critical   rollouts (greedy, sample):  the sample, with A = R(sample) − R(greedy)
-    greedy          the same:                   the greedy one, with A = R(greedy) − R(sample)
-    leave_one_out   K samples:                  each, with A = (R − the others' mean R) / K
-    """
-    if estimator == "leave_one_out":
-        K = rewards_BxKxL.shape[1]
-        return slice(None), (rewards_BxKxL - rewards_BxKxL.mean(1, keepdims=True)) / (K - 1)
-    gain_Bx1xL = rewards_BxKxL[:, 1:] - rewards_BxKxL[:, :1]
-    return (slice(1, 2), gain_Bx1xL) if estimator == "self_critical" else (slice(0, 1), -gain_Bx1xL)
+def policy_gradient_loss(log_probs_BxKxL: Array, advantages_BxKxL: Array, weights_BxKxL: Array) -> Array:
+    """−Σ_k Σ_t w A log P(y_t), with the advantages held constant."""
+    return -(weights_BxKxL * lax.stop_gradient(advantages_BxKxL) * log_probs_BxKxL).sum((1, 2))

@@ -35,7 +35,7 @@ def read_records(folder: Path) -> list[dict[str, Any]]:
     for line in path.read_bytes().splitlines() if path.exists() else []:
         with contextlib.suppress(ValueError):  # A trainer, running or killed, may have left half a line.
             records.append(json.loads(line))
-    return records
+    return [record for record in records if isinstance(record, dict) and isinstance(record.get("step"), int)]
 
 
 def _line(record: dict[str, Any]) -> str:
@@ -43,24 +43,28 @@ def _line(record: dict[str, Any]) -> str:
 
 
 class MetricsLog:
-    """Opening it drops whatever was written after `step`, which the run is about to do again."""
+    """Opening it drops whatever was written after `step`, which the run is about to do again, and the
+    validation of a stop.
+    """
 
     def __init__(self, folder: Path, step: int) -> None:
-        self.path, kept = folder / FILE, [record for record in read_records(folder) if record["step"] <= step]
+        self.path = folder / FILE
+        kept = [
+            record for record in read_records(folder) if record["step"] <= step and "at_stop" not in record
+        ]
         with staged(self.path) as draft:
             draft.write_text("".join(map(_line, kept)), encoding="utf-8")
         self.board = SummaryWriter(str(folder / "tensorboard"), purge_step=step + 1)
 
-    def write(
-        self, step: int, split: str, stage: str, values: dict[str, float], samples: list[str] | None = None
-    ) -> None:
-        record: dict[str, Any] = {"step": step, "split": split, "stage": stage, **values}
-        record |= {"samples": samples} if samples else {}
+    def write(self, step: int, split: str, stage: str, values: dict[str, float], **notes: Any) -> None:
+        """`notes` are what is no number: `samples`, `search`, and `at_stop`."""
         with self.path.open("a", encoding="utf-8") as file:
-            file.write(_line(record))
+            file.write(_line({"step": step, "split": split, "stage": stage, **values, **notes}))
+        if "at_stop" in notes:  # TensorBoard could not drop it on resuming.
+            return
         for name, value in values.items():
             self.board.add_scalar(f"{split}/{name}", value, step)
-        for i, sample in enumerate(samples or []):
+        for i, sample in enumerate(notes.get("samples", [])):
             # TensorBoard reads Markdown; indented, users' text stays text.
             self.board.add_text(f"{split}/sample_{i}", re.sub("^", "    ", sample, flags=re.MULTILINE), step)
 

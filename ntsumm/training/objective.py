@@ -22,8 +22,9 @@ from ntsumm.model.layers import fold
 from ntsumm.model.network import ROLLOUT, Network, Params, bind, with_sharpness
 from ntsumm.model.topics import topic_word_ids
 from ntsumm.training import losses
+from ntsumm.training.estimators import ESTIMATORS
 from ntsumm.training.plan import Weights, stage
-from ntsumm.training.rewards.reward import Reward, RewardInputs, rewards
+from ntsumm.training.rewards.reward import OutputWords, Reward, RewardInputs, rewards
 
 Sums = dict[str, Array]
 
@@ -40,7 +41,7 @@ class Objective(NamedTuple):
 
     config: Config
     is_rl: bool = False
-    vocabulary_stems_VxP: Any = None
+    output_words: OutputWords | None = None
     own_reward: Reward | None = None
 
 
@@ -123,11 +124,11 @@ def counted_targets(config: Config, targets: Any) -> Any:
 def _reinforce(
     params: Params, network: Network, memory: Memory, objective: Objective, batch: Batch, keys_B: Array | None
 ) -> tuple[Array, Sums]:
-    """Roll out without gradients, judge, then score by teacher forcing, all on the one encoding."""
+    """Roll out without gradients, reward, then score by teacher forcing, all on the one encoding."""
     config, L = objective.config.rl, objective.config.decode.max_length
-    assert L is not None and batch.reward_inputs is not None
-    greedy = config.estimator != "leave_one_out"
-    samples = 1 if greedy else config.samples
+    assert L is not None and batch.reward_inputs is not None and objective.output_words is not None
+    estimator = ESTIMATORS[config.estimator]
+    greedy, samples = estimator.greedy, 1 if estimator.greedy else config.samples
     frozen_params, frozen = lax.stop_gradient((params, memory))
     policy = bind(network.config, frozen_params)
     step, state = step_function(policy, frozen), policy.start(frozen, greedy + samples, L)
@@ -137,19 +138,19 @@ def _reinforce(
     rewarded = rewards(
         config,
         objective.own_reward,
-        objective.vocabulary_stems_VxP,
+        objective.output_words,
         batch.reward_inputs,
         tokens_BxKxL,
-        memory.source.copy_ids_BxS,
+        batch.articles,
         batch.targets_BxT,
     )
     rewards_BxK = rewarded.total()
     credit = rewarded.credit(config.token_credit) if config.token_credit else rewards_BxK[..., None]
-    scored, advantages = losses.advantages(config.estimator, credit)
-    weights_BxKxL = jnp.where(jnp.arange(L) < lengths_BxK[:, scored, None], advantages, 0)
-    gain, _ = network.teacher_force(memory, tokens_BxKxL[:, scored]).score(
-        tokens_BxKxL[:, scored], weights_BxKxL
-    )
+    advantages = estimator.advantages(credit)
+    learnt = slice(estimator.first_learnt, estimator.first_learnt + advantages.shape[1])
+    targets_BxKxL, taken_BxKxL = tokens_BxKxL[:, learnt], jnp.arange(L) < lengths_BxK[:, learnt, None]
+    scored_BxKxL = network.teacher_force(memory, targets_BxKxL).log_probs(targets_BxKxL, taken_BxKxL)
+    loss = losses.policy_gradient_loss(scored_BxKxL, advantages, taken_BxKxL).sum()
 
     drawn = slice(int(greedy), None)
     measures = {
@@ -158,4 +159,4 @@ def _reinforce(
         # −log P of the policy's own samples estimates its entropy; this is per token.
         "entropy": (-log_probs_BxK / jnp.maximum(lengths_BxK, 1))[:, drawn].mean(1),
     }
-    return -gain, measures | ({"greedy_reward": rewards_BxK[:, 0]} if greedy else {})
+    return loss, measures | ({"greedy_reward": rewards_BxK[:, 0]} if greedy else {})

@@ -8,15 +8,15 @@ import runpy
 import traceback
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from ml_collections import ConfigDict
 
-from ntsumm.config import Config, freeze
+from ntsumm.config import Config, flatten, freeze
 from ntsumm.errors import UserError
 
-Settings: TypeAlias = Mapping[str, Any] | ConfigDict | Config
-Preset: TypeAlias = str | os.PathLike[str] | Settings
+type Settings = Mapping[str, Any] | ConfigDict | Config
+type Preset = str | os.PathLike[str] | Settings
 
 
 def names() -> list[str]:
@@ -29,7 +29,10 @@ def load_config(preset: Preset, settings: Mapping[str, Any] | None = None) -> Co
     """A preset's name, a `.py` file with `get_config()`, a `.json` file or settings, with overrides."""
     if isinstance(preset, str | os.PathLike):
         preset = _read(os.fspath(preset))
-    return freeze(preset, settings or {})
+    overrides = flatten(settings or {})
+    # A number of steps that the user gives is not shortened by the preset's cap on passes.
+    uncapped = {f"{stage}.epochs": 0 for stage in ("train", "rl") if f"{stage}.steps" in overrides}
+    return freeze(preset, uncapped, overrides)
 
 
 def _read(name: str) -> Settings:

@@ -11,18 +11,18 @@ from typing import Any, NamedTuple
 import jax
 
 from ntsumm import parallel
-from ntsumm.config import Config, flatten
+from ntsumm.config import SEARCHES, Config, flatten, freeze
 from ntsumm.data.corpus import Corpus, is_prepared
 from ntsumm.data.prepare import prepared_from, source_digest, write_corpus
 from ntsumm.data.readers import Columns, Source, open_source
 from ntsumm.data.report import describe, report_on
-from ntsumm.decoding.guidance import is_guided
 from ntsumm.errors import UserError
-from ntsumm.model.network import Params, initial_params, param_shapes, with_sharpness
+from ntsumm.model.network import Params, initial_params, param_shapes
 from ntsumm.progress import say
 from ntsumm.runs import remote
 from ntsumm.runs.bundled import is_shipped
 from ntsumm.runs.folder import Run, checkpoints_of, is_run
+from ntsumm.runs.migration import current_names
 from ntsumm.runs.state import Progress, by_path, shaped_like
 from ntsumm.storage import Location
 from ntsumm.text.vocabulary import Vocabulary
@@ -30,6 +30,7 @@ from ntsumm.training.fit import fit_to_data
 from ntsumm.training.plan import settled_step
 from ntsumm.training.step import TrainState, fresh_state
 
+MOST_NAMED = 6
 # Settings that may differ on resuming, since the training that they describe is the same.
 HARMLESS = (
     "data.default",
@@ -42,8 +43,14 @@ HARMLESS = (
     "train.checkpoint_every",
     "validation.every",
     "validation.patience",
-    "decode.batch_size",
+    "train.epochs",  # Like the next, it acts only through the number of steps.
+    "rl.epochs",
 )
+
+
+class Data(NamedTuple):
+    found: Corpus | Source
+    place: str | None  # That of a prepared corpus outside the run's folder.
 
 
 class Opened(NamedTuple):
@@ -56,7 +63,7 @@ class Opened(NamedTuple):
 def open_run(
     folder: Path,
     config: Config,
-    data: Corpus | Source,
+    data: Data,
     columns: Columns,
     init_from: Location | None,
     own_reward: bool,
@@ -66,13 +73,14 @@ def open_run(
     if not resuming and init_from is None and is_run(folder):
         init_from = Run.open(folder).init_from
     parent = Run.open(init_from) if init_from is not None and not resuming else None
-    corpus = data if isinstance(data, Corpus) else _prepare(data, columns, folder, resuming)
+    corpus = data.found if isinstance(data.found, Corpus) else _prepare(data.found, columns, folder, resuming)
     if resuming:
         run, state, progress = _resume(Run.open(folder), config, corpus, init_from, own_reward)
     else:
         config, vocabulary, params = _begin(config, corpus, parent)
         run = Run(folder, config, vocabulary, corpus.manifest["digest"], _origin(init_from), own_reward)
         state, progress = fresh_state(config.train, params), Progress()
+    run = dataclasses.replace(run, corpus=data.place)
     if parallel.is_leader():
         run.write()
         checkpoints_of(folder).set_aside_after(progress.step)
@@ -81,20 +89,32 @@ def open_run(
 
 
 def _origin(init_from: Location | None) -> str | None:
-    """A name for the parent that holds from any working folder, and wherever the package is installed."""
+    """A name for the parent that holds wherever the package is installed."""
     if init_from is None:
         return None
-    is_local = not (is_shipped(init_from) or remote.is_remote(init_from))
-    return str(Path(init_from).resolve() if is_local else init_from)
+    return str(init_from) if is_shipped(init_from) else _absolute(init_from)
 
 
-def find_data(data: Location | None, columns: Columns, folder: Path, default: str = "") -> Corpus | Source:
-    """Without `data`, what the run already has, or else the preset's `default`."""
-    data = data or (folder / "corpus" if is_prepared(folder / "corpus") else default)
-    if not data:
+def _absolute(location: Location) -> str:
+    return str(location if remote.is_remote(location) else Path(location).expanduser().resolve())
+
+
+def find_data(data: Location | None, columns: Columns, folder: Path, default: str = "") -> Data:
+    """Without `data`, what the run already has or names, or else the preset's `default`."""
+    if not data and is_prepared(folder / "corpus"):
+        return Data(Corpus(folder / "corpus"), None)
+    if not data and is_run(folder):
+        data = Run.open(folder).corpus
+        if not data and checkpoints_of(folder).steps():
+            raise UserError(f"{folder} holds no copy of its data; give the same --data as before")
+    if not (data := data or default):
         raise UserError("give the data to train on (--data); only the demo preset has its own")
-    data = remote.fetch(data)
-    return Corpus(data) if is_prepared(data) else open_source(data, columns)
+    local = remote.fetch(data)
+    return (
+        Data(Corpus(local), _absolute(data))
+        if is_prepared(local)
+        else Data(open_source(local, columns), None)
+    )
 
 
 def _prepare(source: Source, columns: Columns, folder: Path, resuming: bool) -> Corpus:
@@ -116,17 +136,16 @@ def _prepare(source: Source, columns: Columns, folder: Path, resuming: bool) -> 
 
 
 def _other_data(folder: Path) -> str:
+    own = folder / "corpus" if is_prepared(folder / "corpus") else Run.open(folder).corpus
     return (
-        f"{folder} was trained on other data, or other columns; leave out --data to resume it, "
-        f"or give a new --run and --init-from {folder} to fine-tune it"
+        f"{folder} was trained on other data, or other columns; give {own or 'the same data as before'} "
+        f"as --data to resume it, or a new --run and --init-from {folder} to fine-tune it"
     )
 
 
 def _begin(config: Config, corpus: Corpus, parent: Run | None) -> tuple[Config, Vocabulary, Params]:
     vocabulary = parent.vocabulary if parent else corpus.vocabulary(config)
-    asked, config = config, fit_to_data(config, corpus, vocabulary, parent is not None)
-    if is_guided(asked.decode) and not is_guided(config.decode):
-        say("search will not be guided, as these summaries copy less than decode.min_copied")
+    config = fit_to_data(config, corpus, vocabulary, parent is not None)
     report = report_on(corpus, config, vocabulary)
     say(describe(report))
     params = initial_params(config.model, config.train.seed)
@@ -141,20 +160,25 @@ def _begin(config: Config, corpus: Corpus, parent: Run | None) -> tuple[Config, 
 
 def _inherit(params: Params, parent: Run) -> Params:
     """Take each of the parent's weights that has the same name and shape."""
-    ours, theirs = by_path(params), parent.weights()
+    ours, theirs = by_path(params), parent.model().weights
     loaded = [name for name, array in ours.items() if name in theirs and theirs[name].shape == array.shape]
     if "embedding" not in loaded:
         raise UserError(
             f"{parent.folder} has other sizes (model.embedding_size {parent.config.model.embedding_size}), "
             "so its weights do not fit; train with the preset and model settings that it had"
         )
-    for title, names in (
-        ("loaded", loaded),
-        ("new", ours.keys() - loaded),
-        ("unused", theirs.keys() - loaded),
-    ):
-        say(f"{title} weights: {', '.join(sorted(names)) or 'none'}")
-    return with_sharpness(shaped_like(params, ours | {name: theirs[name] for name in loaded}), 1.0)
+    new, unused = (_layers(names.keys() - loaded) for names in (ours, theirs))
+    say(f"loaded {len(loaded)} of {len(ours)} weight arrays; new: {new}; unused: {unused}")
+    return shaped_like(params, ours | {name: theirs[name] for name in loaded})
+
+
+def _layers(names: set[str]) -> str:
+    """`decoder.gate` for `decoder.gate.bias` and its like."""
+    layers = sorted({name.rpartition(".")[0] if name.endswith((".x", ".bias")) else name for name in names})
+    return (
+        ", ".join(layers[:MOST_NAMED]) + f" and {len(layers) - MOST_NAMED} more" * (len(layers) > MOST_NAMED)
+        or "none"
+    )
 
 
 def _resume(
@@ -173,14 +197,26 @@ def _resume(
         )
     progress, arrays = next(checkpoints.readable("params", "optimizer"))
     vocabulary = saved.vocabulary if saved.init_from else corpus.vocabulary(config)
+    # Earlier checkpoints were scored with these values, and may record no choice of their own.
+    kept = {
+        name: getattr(saved.config.decode, name)
+        for name in SEARCHES["plain"]
+        if getattr(config.decode, name) is None
+    }
+    config = freeze(
+        config, {"decode": kept, "model.stop_id": config.model.stop_id or saved.config.model.stop_id}
+    )
     run = dataclasses.replace(saved, config=fit_to_data(config, corpus, vocabulary, bool(saved.init_from)))
+    progress.scored_with = progress.scored_with or dataclasses.asdict(saved.config.decode)
     _check_unchanged(saved, run.config, progress.step)
     if progress.step <= settled_step(run.config):  # A stage was added or made longer.
         progress.validations_since_best = 0
     template = jax.eval_shape(
         lambda params: fresh_state(config.train, params), param_shapes(run.config.model)
     )
-    state = TrainState(*(shaped_like(tree, arrays[part]) for part, tree in template._asdict().items()))
+    state = TrainState(
+        *(shaped_like(tree, current_names(arrays[part])) for part, tree in template._asdict().items())
+    )
     return run, state, progress
 
 
@@ -203,6 +239,6 @@ def _may_change(name: str, before: Any, now: Any, rl_has_begun: bool) -> bool:
         return now > before and not rl_has_begun
     if name == "rl.steps":
         return now > before or not rl_has_begun
-    if name.startswith("rl."):
+    if name.startswith("rl.") and name not in HARMLESS:
         return not rl_has_begun
-    return name in HARMLESS
+    return name in HARMLESS or name.startswith("decode.")

@@ -10,7 +10,7 @@ from jax import Array, lax
 
 from ntsumm import parallel
 from ntsumm.config import Train
-from ntsumm.model.kernels.backend import matmul_precision
+from ntsumm.model.kernels.backend import at_precision
 from ntsumm.model.network import Params
 from ntsumm.training.objective import Batch, Objective, StepInputs, Sums, loss_and_sums
 from ntsumm.training.plan import stage
@@ -56,8 +56,7 @@ def make_step(objective: Objective) -> Callable[[TrainState, Batch, StepInputs],
 
     def step(state: TrainState, batch: Batch, step_inputs: StepInputs) -> tuple[TrainState, Sums]:
         def gradient(part: Batch) -> tuple[Params, Sums]:
-            with matmul_precision(objective.config.model.precision):
-                return jax.grad(loss_and_sums, has_aux=True)(state.params, objective, part, step_inputs)
+            return jax.grad(loss_and_sums, has_aux=True)(state.params, objective, part, step_inputs)
 
         grads, sums = parallel.total(_accumulate(gradient, batch, parts))
         updates, optimizer_state = optimizer(config, step_inputs.weights.learning_rate).update(
@@ -74,7 +73,7 @@ def make_step(objective: Objective) -> Callable[[TrainState, Batch, StepInputs],
             "stop": parallel.largest(step_inputs.stop),
         }
 
-    return parallel.spread(step, donate_first=True)
+    return parallel.spread(at_precision(objective.config.model.precision, step), donate_first=True)
 
 
 def _accumulate(gradient: Callable[[Batch], Any], batch: Batch, count: int) -> Any:

@@ -43,6 +43,7 @@ def train(
     article_column: str | None = None,
     summary_column: str | None = None,
     id_column: str | None = None,
+    encoding: str | None = None,
 ) -> Outcome:
     """Train in the folder `run` (by default `runs/PRESET`), or resume what it holds.
 
@@ -58,7 +59,7 @@ def train(
     if run is None and not isinstance(preset, str):
         raise UserError("give a run folder")
     run = Path("runs", Path(str(preset)).stem) if run is None else run
-    columns = Columns(article_column, summary_column, id_column)
+    columns = Columns(article_column, summary_column, id_column, encoding)
     parallel.join()
 
     with contextlib.ExitStack() as held:
@@ -96,4 +97,5 @@ def train(
         )
     if caught is not None:
         raise Interrupted(caught)
-    return Outcome(run, progress.step, progress.best_step, finished, corpus.folder)
+    has_best = progress.best_score is not None or progress.stop_score is not None
+    return Outcome(run, progress.step, progress.best()[0] if has_best else None, finished, corpus.folder)

@@ -1,17 +1,23 @@
 """Loss, ROUGE and the health of θ on held-out articles, through the same code that summarizes for users."""
 
+import math
+from typing import NamedTuple
+
 import jax
 import numpy as np
 
-from ntsumm.config import Config
+from ntsumm.config import SEARCHES, Config, with_search
 from ntsumm.data.corpus import Corpus
 from ntsumm.data.readers import Document
 from ntsumm.evaluation.baselines import lead_baseline
 from ntsumm.evaluation.rouge import HEADLINE
 from ntsumm.evaluation.scores import by_metric, rouge_scores
-from ntsumm.inference.summarizer import Article, Summarizer
+from ntsumm.inference.batching import Article
+from ntsumm.inference.summarizer import Summarizer
+from ntsumm.model.network import Params
 from ntsumm.text.sentences import with_stops
 from ntsumm.text.tokens import tokenize
+from ntsumm.text.vocabulary import Vocabulary
 from ntsumm.training.losses import kl_divergence
 from ntsumm.training.objective import counted_targets
 
@@ -26,9 +32,16 @@ def validation_documents(config: Config, corpus: Corpus) -> list[Document]:
     return [documents[i * len(documents) // count] for i in range(count)]
 
 
+class Validated(NamedTuple):
+    measures: dict[str, float]
+    summaries: list[str]
+    search: str  # The one of `SEARCHES` that gave them.
+    by_search: dict[str, float]  # The mean ROUGE of each that was tried.
+
+
 class Validator:
-    def __init__(self, config: Config, corpus: Corpus) -> None:
-        self.config = config
+    def __init__(self, config: Config, corpus: Corpus, vocabulary: Vocabulary) -> None:
+        self.config, self.vocabulary = config, vocabulary
         self.documents = validation_documents(config, corpus)
         self.references = [tokenize(with_stops(document.references[0])) for document in self.documents]
         self.target_length = min(config.data.target_length, 1 + max(map(len, self.references)))
@@ -36,25 +49,36 @@ class Validator:
         self.lead_name, leads = lead_baseline(self.documents)
         self.lead_measures = self._rouge(leads)
 
-    def __call__(self, model: Summarizer) -> tuple[dict[str, float], list[str]]:
-        """The measures, and the summaries."""
+    def __call__(self, replicated_params: Params) -> Validated:
+        # Settings that the user gave may leave the searches alike.
+        configs = {with_search(self.config, search): search for search in reversed(SEARCHES)}
+        models = {
+            search: Summarizer(config, self.vocabulary, replicated_params)
+            for config, search in reversed(configs.items())
+        }
+        model = models["plain"]
         self.articles = self.articles or model.read(document.article for document in self.documents)
-        summaries = model.search(self.articles)
-        measures = self._rouge(summaries)
+        summaries = {search: tried.search(self.articles) for search, tried in models.items()}
+        rouge = {search: self._rouge(texts) for search, texts in summaries.items()}
+        by_search = {search: mean_rouge(scores) for search, scores in rouge.items()}
+        winner = max(by_search, key=by_search.__getitem__)
+        return Validated(rouge[winner] | self._losses(model), summaries[winner], winner, by_search)
+
+    def _losses(self, model: Summarizer) -> dict[str, float]:
         if not self.config.model.topics:
             nll, _ = self._nll(model)
-            return measures | {"loss": nll, "nll": nll}, summaries
+            return {"loss": nll, "nll": nll}
         posterior = jax.tree.map(lambda *rows: np.stack(rows), *model.posteriors(self.articles))
         means = np.asarray(posterior.mean_BxZ)
         nll, tokens = self._nll(model, means)
         kl = float(np.asarray(kl_divergence(posterior)).sum())
-        return measures | {
+        return {
             "loss": nll + self.config.loss.kl * kl / tokens,
             "nll": nll,
             "kl": kl / len(means),
             "active_dimensions": int((means.var(0) > ACTIVE_VARIANCE).sum()),
             "shuffled_nll_rise": self._nll(model, np.roll(means, len(means) // 2, 0))[0] - nll,
-        }, summaries
+        }
 
     def _rouge(self, summaries: list[str]) -> dict[str, float]:
         return by_metric(rouge_scores(summaries, self.documents).mean(0))
@@ -67,8 +91,12 @@ class Validator:
         return -float(log_probs[counted].mean()), int(counted.sum())
 
 
-def selection_score(config: Config, measures: dict[str, float]) -> float:
-    """Higher is better."""
-    if config.validation.best_by == "loss":
-        return -measures["loss"]
+def mean_rouge(measures: dict[str, float]) -> float:
     return sum(measures[metric] for metric in HEADLINE) / len(HEADLINE)
+
+
+def selection_score(config: Config, measures: dict[str, float]) -> float | None:
+    """Higher is better. A model that has diverged has none."""
+    if not math.isfinite(measures["loss"]):
+        return None
+    return -measures["loss"] if config.validation.best_by == "loss" else mean_rouge(measures)

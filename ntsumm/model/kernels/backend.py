@@ -1,5 +1,7 @@
 """What the model does differently on a CPU and on an accelerator."""
 
+import functools
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -20,3 +22,14 @@ def matmul_precision(precision: str) -> AbstractContextManager[Any]:
         gains = device.platform != "cpu" and not capability.startswith(("5.", "6.", "7."))
         precision = "bfloat16" if gains else "float32"
     return jax.default_matmul_precision("BF16_BF16_F32" if precision == "bfloat16" else "float32")
+
+
+def at_precision(precision: str, function: Callable) -> Callable:
+    """The function, with all its products at one of the values of `model.precision`."""
+
+    @functools.wraps(function)
+    def traced(*arguments: Any) -> Any:
+        with matmul_precision(precision):
+            return function(*arguments)
+
+    return traced

@@ -10,6 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from ntsumm.model.kernels.backend import accelerated
+
 Carry = tuple[Array, Array]  # hidden_NxH, cell_NxH
 
 
@@ -35,6 +37,18 @@ def cell(squashed_NxG: Array, cell_NxH: Array) -> Carry:
 def recur(weights_HxG: Array, gates_TxNxG: Array, carry: Carry, reverse: bool, unroll: int) -> tuple:
     """Every hidden state (TxNxH), and the last carry."""
     return _forward(weights_HxG, gates_TxNxG, carry, reverse, unroll)[0]
+
+
+def recur_both_ways(weights: tuple[Array, Array], gates: tuple[Array, Array], unroll: int) -> list[tuple]:
+    """Forwards and then backwards, each from zeros: every hidden state (TxNxH), and the last cell."""
+    zeros = (jnp.zeros((gates[0].shape[1], len(weights[0]))),) * 2
+    if not accelerated():
+        scans = (recur(weights[i], gates[i], zeros, bool(i), unroll) for i in range(2))
+        return [(hidden_TxNxH, last[1]) for hidden_TxNxH, last in scans]
+    # A step is too small to fill the device, so one scan for both takes half the time.
+    both = jax.vmap(lambda *inputs: recur(*inputs, zeros, False, unroll), (0, 1), (1, 0))
+    hidden_Tx2xNxH, (_, cells) = both(jnp.stack(weights), jnp.stack([gates[0], gates[1][::-1]], 1))
+    return [(hidden_Tx2xNxH[:, 0], cells[0]), (hidden_Tx2xNxH[::-1, 1], cells[1])]
 
 
 def _forward(weights_HxG: Array, gates_TxNxG: Array, first: Carry, reverse: bool, unroll: int) -> tuple:

@@ -31,15 +31,22 @@ class Targets(NamedTuple):
 
 
 @jax.custom_vjp
-def score_targets(tokens: Targets, kernel_FxV: Array, bias_V: Array) -> tuple[Array, Array]:
+def weighted_log_prob(tokens: Targets, kernel_FxV: Array, bias_V: Array) -> Array:
+    """Σ weight · log P(target)."""
+    return (tokens.weights_N * _sweep(tokens, kernel_FxV, bias_V, gradients=False)[0]).sum()
+
+
+@jax.custom_vjp
+def target_log_probs(tokens: Targets, kernel_FxV: Array, bias_V: Array) -> Array:
+    """N: each log P(target), or 0 where the weight is 0."""
     return _sweep(tokens, kernel_FxV, bias_V, gradients=False)[0]
 
 
 def _sweep(tokens: Targets, kernel_FxV: Array, bias_V: Array, gradients: bool = True) -> tuple:
     """Run the vocabulary's softmax over just the tokens that need it, a chunk at a time.
 
-    The weights are known, so a chunk's gradient is taken while its logits are at hand: they are
-    neither kept nor computed twice.
+    It gives the log-probabilities, and the gradient of their weighted sum. The weights are known, so a
+    chunk's gradient is taken while its logits are at hand: they are neither kept nor computed twice.
     """
     features_NxF, log_gate_N, log_copied_N, targets_N, weights_N = tokens
     N, V = len(targets_N), len(bias_V)
@@ -74,14 +81,26 @@ def _sweep(tokens: Targets, kernel_FxV: Array, bias_V: Array, gradients: bool = 
     chunks = (needed_N.sum() + size - 1) // size
     log_generated_N, grads = lax.fori_loop(0, chunks, chunk, (jnp.full_like(log_gate_N, MASKED), zeros))
     log_probs_N = jnp.where(weights_N != 0, jnp.logaddexp(log_generated_N, log_copied_N), 0)
+    if not gradients:
+        return log_probs_N, None
     odds_N = log_generated_N - log_copied_N
-    shares = (weights_N * jax.nn.sigmoid(odds_N), weights_N * jax.nn.sigmoid(-odds_N))
-    return ((weights_N * log_probs_N).sum(), log_probs_N), (grads, shares)
+    d_gate_N, d_copied_N = (weights_N * jax.nn.sigmoid(x) for x in (odds_N, -odds_N))
+    d_tokens = Targets(grads[0], d_gate_N, d_copied_N, None, log_probs_N)  # type: ignore[arg-type]
+    return log_probs_N, (d_tokens, grads[1][:-1], grads[1][-1])
 
 
-def _scale_gradients(saved: tuple, cotangents: tuple) -> tuple:
-    (features, layer), (gate, copied) = jax.tree.map(lambda x: cotangents[0] * x, saved)
-    return Targets(features, gate, copied, None, None), layer[:-1], layer[-1]  # type: ignore[arg-type]
+def _sum_and_gradient(tokens: Targets, *layer: Array) -> tuple:
+    log_probs_N, gradient = _sweep(tokens, *layer)
+    return (tokens.weights_N * log_probs_N).sum(), gradient
 
 
-score_targets.defvjp(_sweep, _scale_gradients)
+def _gradient_of_each(inputs: tuple, d_log_probs_N: Array) -> tuple:
+    """A second sweep, now that the weights are known."""
+    tokens, *layer = inputs
+    weights_N = jnp.where(tokens.weights_N != 0, d_log_probs_N, 0)
+    d_tokens, *d_layer = _sweep(tokens._replace(weights_N=weights_N), *layer)[1]
+    return d_tokens._replace(weights_N=None), *d_layer
+
+
+weighted_log_prob.defvjp(_sum_and_gradient, lambda gradient, d: jax.tree.map(lambda x: d * x, gradient))
+target_log_probs.defvjp(lambda *inputs: (target_log_probs(*inputs), inputs), _gradient_of_each)

@@ -5,7 +5,7 @@ P words of one token, V output words.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,9 +13,10 @@ from jax import Array
 
 from ntsumm.config import RL
 from ntsumm.errors import UserError
-from ntsumm.ids import END, PAD
+from ntsumm.ids import END, PAD, Articles, Kind
+from ntsumm.model.copy import look_up
 from ntsumm.training.rewards.readability import Text, cut_costs
-from ntsumm.training.rewards.running_rouge import NOTHING, UNMATCHED, Words, compact, rouge
+from ntsumm.training.rewards.running_rouge import NOTHING, Words, compact, rouge
 
 
 class RewardInputs(NamedTuple):
@@ -23,6 +24,13 @@ class RewardInputs(NamedTuple):
 
     source_stems_BxSxP: Array
     reference: Words  # BxR, not cut to the target length.
+
+
+class OutputWords(NamedTuple):
+    """What the reward needs to know of the words that can be generated."""
+
+    stems_VxP: Any
+    kinds_V: Any
 
 
 class Samples(NamedTuple):
@@ -39,7 +47,10 @@ Reward = Callable[[Samples], Array]
 
 
 class Rewards(NamedTuple):
-    """A reward in two parts: what only the whole summary earns, and what each token adds."""
+    """A reward in two parts: what only the whole summary earns, and what each token adds.
+
+    The second depends on no later token, so that leaving out earlier ones biases no gradient.
+    """
 
     whole_BxK: Array
     by_token_BxKxL: Array
@@ -58,56 +69,48 @@ class Rewards(NamedTuple):
 def rewards(
     config: RL,
     own_reward: Reward | None,
-    vocabulary_stems_VxP: Array,
-    reward_inputs: RewardInputs,
+    output_words: OutputWords,
+    inputs: RewardInputs,
     tokens_BxKxL: Array,
-    source_BxS: Array,
+    articles: Articles,
     reference_BxT: Array,
 ) -> Rewards:
-    """The user's reward, or the weighted mean of ROUGE scores; less the splice penalty."""
+    """The user's reward, or the weighted mean of ROUGE scores; less the penalty for cuts."""
     B, K, L = tokens_BxKxL.shape
-    V = len(vocabulary_stems_VxP)
+    longest = (inputs.reference.stems != NOTHING).sum(1).max()
 
-    def stems_of(ids: Array) -> Array:
-        """The shape of `ids`, which starts with B, and then P."""
-        copied = jax.vmap(lambda stems, places: stems[places])(
-            reward_inputs.source_stems_BxSxP, (ids - V).clip(0)
-        )
-        return jnp.where(ids[..., None] < V, jnp.asarray(vocabulary_stems_VxP)[ids.clip(max=V - 1)], copied)
+    def as_text(ids: Array) -> Text:
+        return Text(ids, look_up(output_words.kinds_V, articles.kinds_BxS, ids))
 
-    longest = (reward_inputs.reference.stems != NOTHING).sum(1).max()
-
-    def judge(stems_LxP: Array, reference: Words) -> dict[str, Array]:
+    def score(stems_LxP: Array, kinds_L: Array, reference: Words) -> tuple[dict[str, Array], ...]:
+        sentences_N = jnp.repeat(jnp.cumsum(kinds_L == Kind.STOP), stems_LxP.shape[1])
         # Room for a quarter more words than tokens; in real text, punctuation leaves fewer.
-        by_word = rouge(compact(stems_LxP.ravel(), L + L // 4 + 2), reference, longest)
+        final, by_word = rouge(compact(stems_LxP.ravel(), sentences_N, L + L // 4 + 2), reference, longest)
         words_L = jnp.cumsum((stems_LxP > NOTHING).sum(1))
-        return {name: running.at[words_L].get(mode="clip") for name, running in by_word.items()}
+        return final, {name: running.at[words_L].get(mode="clip") for name, running in by_word.items()}
 
-    def as_text(ids: Array, stems: Array) -> Text:
-        return Text(ids, stems[..., 0].clip(max=UNMATCHED))
-
-    stems_BxKxLxP = stems_of(tokens_BxKxL)
-    running = jax.vmap(jax.vmap(judge, (0, None)))(stems_BxKxLxP, reward_inputs.reference)
+    summaries = as_text(tokens_BxKxL)
+    stems_BxKxLxP = look_up(output_words.stems_VxP, inputs.source_stems_BxSxP, tokens_BxKxL)
+    final, running = jax.vmap(jax.vmap(score, (0, 0, None)))(stems_BxKxLxP, summaries.kinds, inputs.reference)
     if own_reward is None:
-        weights = {name: weight for name in running if (weight := getattr(config, name))}
-        mean_BxKxL = sum(weight * running[name] for name, weight in weights.items()) / sum(weights.values())
-        rewarded = Rewards(jnp.zeros((B, K)), jnp.diff(mean_BxKxL, prepend=0))
+        weights = {name: weight for name in final if (weight := getattr(config, name))}
+        mean_BxK, mean_BxKxL = (
+            sum(weight * scores[name] for name, weight in weights.items()) / sum(weights.values())
+            for scores in (final, running)
+        )
+        whole_BxK, by_token_BxKxL = mean_BxK - mean_BxKxL[..., -1], jnp.diff(mean_BxKxL, prepend=0)
     else:
         lengths_BxK = ((tokens_BxKxL != PAD) & (tokens_BxKxL != END)).sum(-1)
-        scores = {name: values[..., -1] for name, values in running.items()}
-        rewards_BxK = own_reward(Samples(tokens_BxKxL, lengths_BxK, source_BxS, reference_BxT, scores))
-        if jnp.shape(rewards_BxK) != (B, K):
+        whole_BxK = own_reward(
+            Samples(tokens_BxKxL, lengths_BxK, articles.copy_ids_BxS, reference_BxT, final)
+        )
+        if jnp.shape(whole_BxK) != (B, K):
             raise UserError(
-                f"the reward must have shape {(B, K)}, as lengths_BxK has, not {jnp.shape(rewards_BxK)}"
+                f"the reward must have shape {(B, K)}, as lengths_BxK has, not {jnp.shape(whole_BxK)}"
             )
-        rewarded = Rewards(jnp.asarray(rewards_BxK, jnp.float32), jnp.zeros((B, K, L)))
+        by_token_BxKxL = jnp.zeros((B, K, L))
     if config.splice_penalty:
-        cut_costs_BxKxL = jax.vmap(jax.vmap(cut_costs, (0, None, None)))(
-            as_text(tokens_BxKxL, stems_BxKxLxP),
-            as_text(source_BxS, reward_inputs.source_stems_BxSxP),
-            as_text(reference_BxT, stems_of(reference_BxT)),
+        by_token_BxKxL -= config.splice_penalty * jax.vmap(jax.vmap(cut_costs, (0, None, None)))(
+            summaries, Text(articles.copy_ids_BxS, articles.kinds_BxS), as_text(reference_BxT)
         )
-        rewarded = Rewards(
-            rewarded.whole_BxK, rewarded.by_token_BxKxL - config.splice_penalty * cut_costs_BxKxL
-        )
-    return rewarded
+    return Rewards(jnp.asarray(whole_BxK, jnp.float32), by_token_BxKxL)

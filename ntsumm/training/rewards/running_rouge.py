@@ -1,6 +1,6 @@
 """ROUGE on the device, after each word of a summary. It equals rouge-score's on the same words.
 
-Shapes: N stems and marks of a text, C words of a summary, R words of a reference.
+Shapes: N stems and gaps of a text, C words of a summary, R words of a reference.
 """
 
 from typing import NamedTuple
@@ -8,10 +8,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ntsumm.ids import Kind
-
-# A token's first number is its `Kind` or a stem. Stems are above these.
-NOTHING, UNMATCHED = Kind.MARK.value, Kind.WORD.value
+# No word, and a word that matches none. Stems are above these.
+NOTHING, UNMATCHED = 0, 1
 
 
 class Words(NamedTuple):
@@ -21,10 +19,9 @@ class Words(NamedTuple):
     sentences: Array
 
 
-def compact(stems_N: Array, width: int) -> Words:
+def compact(stems_N: Array, sentences_N: Array, width: int) -> Words:
     """The first `width` of the stems that ROUGE counts."""
     (places,) = jnp.nonzero(stems_N > NOTHING, size=width, fill_value=len(stems_N))
-    sentences_N = jnp.cumsum(stems_N == Kind.STOP)
     return Words(
         stems_N.at[places].get(mode="fill", fill_value=NOTHING), sentences_N.at[places].get(mode="clip")
     )
@@ -40,8 +37,9 @@ def _clipped_hits(same_CxC: Array, found_CxR: Array) -> Array:
     return copy_number_C <= found_CxR.sum(1)
 
 
-def _lcs_marks(match_RxC: Array, summary: Words, reference: Words, rows: Array) -> Array:
-    """R flags: the reference's words that lie in the LCS of their sentence with some sentence of the summary.
+def _lcs(match_RxC: Array, summary: Words, reference: Words, rows: Array) -> tuple[Array, Array]:
+    """The table's last row (C), and R flags: the reference's words that lie in the LCS of their sentence with
+    some sentence of the summary.
 
     All pairs of sentences share one table, which starts afresh at each sentence's edge. A row is a running
     maximum. The way back takes ties as rouge-score does, with one pointer for each summary sentence.
@@ -62,7 +60,7 @@ def _lcs_marks(match_RxC: Array, summary: Words, reference: Words, rows: Array) 
         leaves_C = match_RxC[i] | (left_of(row_C) <= above_C)
         return row_C, carry[1].at[i].set(lax.cummax(jnp.where(leaves_C, columns, 0)))
 
-    _, exits_RxC = lax.fori_loop(0, rows, fill, (jnp.zeros(C, int), jnp.zeros((R, C), int)))
+    last_C, exits_RxC = lax.fori_loop(0, rows, fill, (jnp.zeros(C, int), jnp.zeros((R, C), int)))
     last_columns = jnp.where(jnp.roll(opens_C, -1), columns, -1)
 
     def trace_back(back: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -72,11 +70,11 @@ def _lcs_marks(match_RxC: Array, summary: Words, reference: Words, rows: Array) 
         pointers_C = jnp.where((pointers_C < 0) | (hits_C & opens_C[at_C]), -1, at_C - hits_C)
         return jnp.where(opens_R[i], last_columns, pointers_C), marks_R.at[i].set(hits_C.any())
 
-    return lax.fori_loop(0, rows, trace_back, (last_columns, jnp.zeros(R, bool)))[1]
+    return last_C, lax.fori_loop(0, rows, trace_back, (last_columns, jnp.zeros(R, bool)))[1]
 
 
-def rouge(summary: Words, reference: Words, longest: Array) -> dict[str, Array]:
-    """C + 1 values of each score: F1 against one reference as the summary's words add up, from none to all.
+def rouge(summary: Words, reference: Words, longest: Array) -> tuple[dict[str, Array], dict[str, Array]]:
+    """Each F1 against one reference, and C + 1 running values of it, each from the words so far alone.
 
     A score that goes unused is never computed.
     `longest` bounds the reference's length. It is common to a batch, so that the loops over it stay simple.
@@ -89,13 +87,16 @@ def rouge(summary: Words, reference: Words, longest: Array) -> dict[str, Array]:
         same_CxC[:-1, :-1] & same_CxC[1:, 1:], match_CxR[:-1, :-1] & match_CxR[1:, 1:]
     )
     flat_summary, flat_reference = (Words(text.stems, 0 * text.sentences) for text in (summary, reference))
-    union_R = _lcs_marks(match_CxR.T, summary, reference, longest)
-    marks_R = _lcs_marks(match_CxR.T, flat_summary, flat_reference, longest)
-    return {
-        "rouge1": _f1(_clipped_hits(same_CxC, match_CxR), written_C, wanted),
-        "rouge2": _f1(
-            jnp.pad(bigram_hits, (1, 0)), jnp.maximum(written_C - 1, 0), jnp.maximum(wanted - 1, 0)
-        ),
-        "rougeL": _f1(_clipped_hits(same_CxC, match_CxR & marks_R), written_C, wanted),
-        "rougeLsum": _f1(_clipped_hits(same_CxC, match_CxR & union_R), written_C, wanted),
+    _, union_R = _lcs(match_CxR.T, summary, reference, longest)
+    lcs_C, _ = _lcs(match_CxR.T, flat_summary, flat_reference, longest)
+    rouge1 = _f1(_clipped_hits(same_CxC, match_CxR), written_C, wanted)
+    bigrams_C, wanted_bigrams = jnp.maximum(written_C - 1, 0), jnp.maximum(wanted - 1, 0)
+    running = {
+        "rouge1": rouge1,
+        "rouge2": _f1(jnp.pad(bigram_hits, (1, 0)), bigrams_C, wanted_bigrams),
+        "rougeL": _f1(jnp.diff(lcs_C, prepend=0), written_C, wanted),
+        # Later words change which earlier ones ROUGE-Lsum counts. ROUGE-1 is close, and never looks ahead.
+        "rougeLsum": rouge1,
     }
+    union = _f1(_clipped_hits(same_CxC, match_CxR & union_R), written_C, wanted)[-1]
+    return {name: values[-1] for name, values in running.items()} | {"rougeLsum": union}, running
