@@ -90,7 +90,17 @@ def make_row(row: str, corpus: Path, out: Path, settings: dict[str, Any]) -> Non
         train("chang_rl", row, *stage, "--init-from", fork)
     else:
         train(row, row)
-    command("summarize", corpus, "--split", "test", "--run", out / row, "--output", out / f"{row}.jsonl")
+    command(
+        "summarize",
+        corpus,
+        "--split",
+        "test",
+        "--run",
+        out / row,
+        "--output",
+        out / f"{row}.jsonl",
+        "--overwrite",
+    )
 
 
 def tables(corpus: Path, out: Path) -> str:

@@ -114,7 +114,7 @@ def sentence_features(features, numbers):
     )
 
 
-def steps(model, params, input_ids, copy_ids, targets):
+def steps(model, params, input_ids, copy_ids, kinds, targets):
     """For each target: the distribution over copy ids, and the attention."""
     p = jax.tree.map(lambda x: np.asarray(x, np.float64), params)
     d, V, source = p["decoder"], model.output_vocab_size, list(copy_ids)

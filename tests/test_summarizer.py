@@ -101,7 +101,15 @@ def test_the_command_writes_one_line_for_each_input_and_reports_truncation(train
     assert read_jsonl(output) == [{"id": row["id"], "summary": model.summarize(row["text"])} for row in rows]
 
     status, _, said = command(
-        "summarize", corpus, "--run", trained, "--output", output, "--set", "data.source_length=40"
+        "summarize",
+        corpus,
+        "--run",
+        trained,
+        "--output",
+        output,
+        "--overwrite",
+        "--set",
+        "data.source_length=40",
     )
     assert status == 0 and "truncated" not in said and "Zed" in read_jsonl(output)[-1]["summary"]
 

@@ -25,7 +25,7 @@ def _corpora(name: Location) -> Iterator[Corpus]:
     while not (is_shipped(name) or str(name) in visited):
         visited.add(str(name))
         try:
-            place = remote.fetch(getattr(run, "corpus", None) or f"{str(name).rstrip('/')}/corpus")
+            place = remote.fetch(run.corpus or f"{str(name).rstrip('/')}/corpus")
             if is_prepared(place) and (corpus := Corpus(place)).manifest["digest"] == run.data_digest:
                 yield corpus
             else:

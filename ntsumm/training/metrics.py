@@ -8,7 +8,7 @@ from typing import Any
 
 from tensorboardX import SummaryWriter
 
-from ntsumm.storage import staged
+from ntsumm.storage import naming_if_full, staged
 
 FILE = "metrics.jsonl"
 # Each sum is shown as a mean over the count named here; any other, over examples.
@@ -58,7 +58,7 @@ class MetricsLog:
 
     def write(self, step: int, split: str, stage: str, values: dict[str, float], **notes: Any) -> None:
         """`notes` are what is no number: `samples`, `search`, and `at_stop`."""
-        with self.path.open("a", encoding="utf-8") as file:
+        with naming_if_full(self.path), self.path.open("a", encoding="utf-8") as file:
             file.write(_line({"step": step, "split": split, "stage": stage, **values, **notes}))
         if "at_stop" in notes:  # TensorBoard could not drop it on resuming.
             return
