@@ -16,8 +16,9 @@ from ntsumm.runs.folder import Run
 from ntsumm.runs.state import shaped_like
 from ntsumm.training.feed import Feed
 from ntsumm.training.fit import fit_to_data
+from ntsumm.training.optimizer import fresh_state
 from ntsumm.training.presets import load_config
-from ntsumm.training.step import fresh_state, make_step
+from ntsumm.training.step import Step, gradient_program
 
 
 def matmul_gflops() -> float:
@@ -60,7 +61,7 @@ def step_cost(
     )
     del params
     feed = Feed(config, corpus, vocabulary)
-    step, inputs = make_step(feed.objective(is_rl=config.train.steps == 0)), [feed(i) for i in range(steps)]
+    step, inputs = Step(config, feed.objective), [feed(i) for i in range(steps)]
     one_of_each_shape = {str(jax.tree.map(np.shape, pair)): pair for pair in inputs}.values()
     for pair in [*one_of_each_shape] * 2:  # To compile, and then to let the heap settle.
         state, _ = jax.block_until_ready(step(state, *pair))
@@ -77,7 +78,8 @@ def step_cost(
         [np.count_nonzero(ids, -1) for ids in (batch.articles.input_ids_BxS, batch.targets_BxT)]
         for batch, _ in inputs
     ]
-    scratch = step.lower(state, *inputs[0]).compile().memory_analysis().temp_size_in_bytes
+    gradient = gradient_program(feed.objective(is_rl=config.train.steps == 0))
+    scratch = gradient.lower(state.params, *inputs[0]).compile().memory_analysis().temp_size_in_bytes
     return {
         "step_seconds": elapsed / steps,
         "examples_per_s": sum(np.count_nonzero(source) for source, _ in lengths) / elapsed,

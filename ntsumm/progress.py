@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 SECONDS_BETWEEN_LINES = 15
 SECONDS_BETWEEN_MARKS = 0.5
-SECONDS_OF_PACE = 60
+SECONDS_OF_PACE = 120
 _silent = False
 
 
@@ -35,14 +35,14 @@ def _can_redraw() -> bool:
 
 
 class Meter:
-    """Counts work, and says how long the rest will take at the pace of the last minute."""
+    """Counts work, and says how long the rest will take at the pace of the last two minutes."""
 
     def __init__(self, label: str, total: int | None, done: int = 0, deadline: float | None = None) -> None:
         """`deadline` is by `time.monotonic`."""
         self._label, self._total, self._deadline = label, total, deadline
         self._last_line, self._last_mark = time.monotonic(), -math.inf
         self._draws = not _silent and _can_redraw()
-        self._first = done
+        self._done = done
 
     @functools.cached_property
     def _bar(self) -> "Progress":
@@ -64,7 +64,7 @@ class Meter:
             speed_estimate_period=SECONDS_OF_PACE,
             get_time=time.monotonic,
         )
-        bar.add_task("", total=self._total, completed=self._first)
+        bar.add_task("", total=self._total, completed=self._done)
         return bar
 
     def __enter__(self) -> Self:
@@ -74,11 +74,12 @@ class Meter:
 
     def __exit__(self, *_: object) -> None:
         if self._draws:
+            self._bar.update(self._bar.task_ids[0], completed=self._done)
             self._bar.stop()
 
     def update(self, done: int, note: str = "", has_waited: bool = False) -> None:
         """`has_waited` says that the last item took a time that others will not, as for compiling."""
-        now = time.monotonic()
+        now, self._done = time.monotonic(), done
         parts = [f"{done:,}/{self._total:,}" if self._total else f"{done:,}"]
         if self._total and (left := self._seconds_left(now, done, has_waited)) is not None:
             left = left if self._deadline is None else max(0, min(left, self._deadline - now))

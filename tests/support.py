@@ -53,6 +53,7 @@ def tiny(preset, *overrides):
         "model.topics": model.topics // 25,
         "model.positions": min(model.positions, 6),
         "model.rereading_size": min(model.rereading_size, 7),
+        "model.precision": "float32",
         "data.source_length": 16,
         "data.target_length": 8,
         "data.shapes": 1,

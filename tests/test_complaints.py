@@ -15,6 +15,7 @@ import ntsumm
 from ntsumm import progress
 from ntsumm.cli import main
 from ntsumm.config import Config, flatten
+from ntsumm.evaluation.rouge import HEADLINE
 from ntsumm.runs.folder import MANIFEST, Run
 from ntsumm.text.tokens import tokenize
 from ntsumm.training import objective, presets
@@ -105,7 +106,7 @@ def test_the_tokens_of_a_run_format_never_change(trained):
 def test_rl_is_held_to_all_three_scores():
     defaults, scores = flatten(Config()), {"loss": 3.0, "rouge1": 40.0, "rouge2": 17.0, "rougeLsum": 36.0}
     assert defaults["rl.ml_weight"] > 0
-    for name in scores:
+    for name in HEADLINE:
         assert selection_score(Config(), scores | {name: 0.0}) < selection_score(Config(), scores)
         for preset in set(presets.names()) - {"chang_rl"}:  # That paper's reward is ROUGE-L alone.
             assert flatten(presets.load_config(preset))[f"rl.{name}"] > 0, preset

@@ -24,10 +24,10 @@ def assert_close(run, other):
     for split in ("train", "validation"):
         for ours, theirs in zip(metrics(run, split), metrics(other, split), strict=True):
             assert ours.get("samples") == theirs.get("samples")
-            for name in ours.keys() - {"split", "stage", "samples", "examples_per_second"}:
+            for name in ours.keys() - {"split", "stage", "samples", "search", "examples_per_second"}:
                 assert_allclose(ours[name], theirs[name], rtol=1e-3, atol=1e-5, err_msg=name)
-    theirs = Run.open(other).weights("latest")
-    for name, ours in Run.open(run).weights("latest").items():
+    theirs = Run.open(other).model("latest").weights
+    for name, ours in Run.open(run).model("latest").weights.items():
         assert_allclose(ours, theirs[name], atol=1e-5, err_msg=name)
 
 

@@ -20,10 +20,11 @@ from ntsumm.model.topics import Posterior, topic_word_ids
 from ntsumm.training import losses
 from ntsumm.training.estimators import ESTIMATORS
 from ntsumm.training.objective import Batch, Objective, StepInputs, loss_and_sums
+from ntsumm.training.optimizer import fresh_state, optimizer
 from ntsumm.training.plan import Weights
 from ntsumm.training.rewards.reward import OutputWords, RewardInputs
 from ntsumm.training.rewards.running_rouge import Words
-from ntsumm.training.step import fresh_state, make_step, optimizer
+from ntsumm.training.step import update_program
 
 STEP_INPUTS = StepInputs(0, Weights(learning_rate=0.1, coverage=0.7, kl=0.3), tokens_per_pair=1.0)
 
@@ -227,11 +228,10 @@ def test_muon_evens_out_hidden_matrices_and_leaves_the_rest_to_adam():
 
 def test_the_precision_reaches_muons_products():
     config = tiny("fast", {"model.precision": "float32"})
-    articles, targets = random_pairs(config.model)
     state = jax.eval_shape(lambda params: fresh_state(config.train, params), param_shapes(config.model))
     inputs = jax.tree.map(
         lambda x: jax.ShapeDtypeStruct((1, *np.shape(x)), jnp.result_type(x)),
-        (state, Batch(articles, targets, np.arange(3)), STEP_INPUTS),
+        (state, state.params, 1.0, 1.0),
     )
-    products = re.findall(r"stablehlo.dot_general.*", make_step(Objective(config)).lower(*inputs).as_text())
-    assert len(products) > 50 and all("HIGHEST" in product for product in products)
+    products = re.findall(r"stablehlo.dot_general.*", update_program(config).lower(*inputs).as_text())
+    assert products and all("HIGHEST" in product for product in products)

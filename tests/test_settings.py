@@ -21,8 +21,8 @@ from ntsumm.training import plan
 from ntsumm.training.feed import Feed
 from ntsumm.training.fit import fit_to_data
 from ntsumm.training.objective import loss_and_sums
+from ntsumm.training.optimizer import optimizer
 from ntsumm.training.presets import load_config
-from ntsumm.training.step import optimizer
 from ntsumm.training.validation import selection_score, validation_documents
 
 # These show only in a run, and the tests of runs set them. test_agreement.py tries the model's switches.

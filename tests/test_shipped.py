@@ -35,6 +35,7 @@ def test_the_shipped_model_writes_a_short_summary_from_the_article(summary):
         "The suspect was not charged.",
         "Thanks, all.",
         "yes",
+        "Is it true? No.",
         "Our supplier may be able to deliver the spare pumps on Friday.",
         "Nobody was hurt. The road is open again.",
         "The council did not approve the plan, which would have closed the old pool. It meets again in May.",

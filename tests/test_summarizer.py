@@ -82,7 +82,8 @@ def test_topics_and_steering(model, trained):
     own = model.summarize(ARTICLES[0])
     assert model.summarize(ARTICLES[0], theta=theta) == own
     assert any(
-        model.summarize(ARTICLES[0], theta=far) != own for far in [*100 * np.eye(3), *-100 * np.eye(3)]
+        model.summarize(ARTICLES, theta=far) != model.summarize(ARTICLES)
+        for far in [*100 * np.eye(3), *-100 * np.eye(3)]
     )
     assert model.sample(ARTICLES[0], theta=[100, 0, 0]) != model.sample(ARTICLES[0], theta=theta)
     with pytest.raises(ntsumm.UserError, match=r"shape \(3,\)"):

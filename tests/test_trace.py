@@ -93,7 +93,8 @@ def test_the_parts_within_a_step_are_the_equations(whole):
     for t, previous in enumerate([START, *targets[:-1]]):
         word = p["embedding"][previous if previous < V else input_ids[previous - V]]
         word = word + affine(
-            source["echo"], x=equations.origins(list(copy_ids), [START, *targets[:t]]) @ states
+            p["decoder"]["selective_read"],
+            x=equations.origins(list(copy_ids), [START, *targets[:t]]) @ states,
         )
         s, cell = equations.lstm(d["lstm"], word, s, cell, affine(d["feed"], x=context))
         context = attention[t] @ states

@@ -205,8 +205,8 @@ def test_each_shape_is_compiled_once(tmp_path, caplog):
     )
     with jax.log_compiles():
         ntsumm.train(config, write_jsonl(tmp_path / "data.jsonl", rows), tmp_path / "run")
-    # Two shapes of step, one search, one scoring, and the first weights and optimizer state.
-    assert sum(message.startswith("Compiling") for message in caplog.messages) == 6
+    # Two shapes of gradient, the update, one search, one scoring, and the first weights and optimizer state.
+    assert sum(message.startswith("Compiling") for message in caplog.messages) == 7
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """The ids that search gives, as the text of a summary."""
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -24,22 +25,31 @@ def word_of(copy_id: int, article: Article, config: Config, vocabulary: Vocabula
 
 
 def write(ids: np.ndarray | None, article: Article, config: Config, vocabulary: Vocabulary) -> Summary:
-    """Never longer than the article. If even the first line is, the article is its own summary."""
+    """Never longer than the article, which is its own summary if it is as short as the model's shortest."""
     if ids is None:
         return Summary("", [], True)
-    words = [word_of(i, article, config, vocabulary) for i in ids.tolist() if i not in (PAD, END)]
-    stopped = Kind.STOP in map(kind, words[-2:])  # A quote may close after the stop.
-    # At or near a limit, search may find no end but one in mid-sentence. That is a cut too.
-    was_free = len(words) < length_limits(config.decode, article)[1] and not config.decode.is_guided
-    ends = END in ids and (stopped or was_free)
-    text, tokens = lay_out(words, article.text, article.tokens, vocabulary.spelling, ends)
-    while not article.truncated and _is_longer(text, tokens, article):
-        text, ends = text.rpartition("\n")[0], False
-        tokens = [token for token in tokens if token.end <= len(text)]
-        if not text:
-            own = [token.word for token in article.tokens]
-            return Summary(*lay_out(own, article.text, article.tokens, vocabulary.spelling), True)
-    return Summary(text, tokens, ends)
+    if article.truncated or len(article.tokens) > (config.decode.min_length or 0):
+        words = [word_of(i, article, config, vocabulary) for i in ids.tolist() if i not in (PAD, END)]
+        stopped = Kind.STOP in map(kind, words[-2:])  # A quote may close after the stop.
+        # At or near a limit, search may find no end but one in mid-sentence. That is a cut too.
+        was_free = len(words) < length_limits(config.decode, article)[1] and not config.decode.is_guided
+        ends = END in ids and (stopped or was_free)
+        words = _without_repeats(words) if config.decode.block_ngrams else words
+        text, tokens = lay_out(words, article.text, article.tokens, vocabulary.spelling, ends)
+        while not article.truncated and _is_longer(text, tokens, article):
+            text, ends = text.rpartition("\n")[0], False
+            tokens = [token for token in tokens if token.end <= len(text)]
+        if text or not words:
+            return Summary(text, tokens, ends)
+    own = [token.word for token in article.tokens]
+    return Summary(*lay_out(own, article.text, article.tokens, vocabulary.spelling), True)
+
+
+def _without_repeats(words: list[str]) -> list[str]:
+    """A sentence that is shorter than the blocked runs can come twice, to fill a length."""
+    ends = [i + 1 for i, word in enumerate(words) if kind(word) == Kind.STOP]
+    sentences = (tuple(words[start:end]) for start, end in itertools.pairwise([0, *ends, len(words)]))
+    return list(itertools.chain.from_iterable(dict.fromkeys(sentences)))
 
 
 def _is_longer(text: str, tokens: list[Token], article: Article) -> bool:

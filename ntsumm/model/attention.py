@@ -16,6 +16,7 @@ from ntsumm.config import Model
 from ntsumm.model import matching
 from ntsumm.model.encoder import Encoded
 from ntsumm.model.kernels.additive import additive_scores
+from ntsumm.model.kernels.products import batch_matmul
 from ntsumm.model.layers import MASKED, linear
 
 SELECTOR_WEIGHT = 0.5
@@ -109,7 +110,7 @@ class SourceAttention(nn.Module):
             coverage = None if coverage_BxKxS is None else (coverage_BxKxS, self.coverage)
             return additive_scores(keys_BxSxA, queries_BxKxTxA, self.v, coverage)
         scaled = queries_BxKxTxA / math.sqrt(self.config.attention_size)
-        scores = jnp.einsum("bkta,bsa->bkts", scaled, keys_BxSxA)
+        scores = batch_matmul(scaled, keys_BxSxA, transposed=True)
         return scores if coverage_BxKxS is None else scores + self.coverage * coverage_BxKxS[:, :, None]
 
 
@@ -141,4 +142,7 @@ class SelfAttention(nn.Module):
         scores = additive_scores(keys, queries.reshape(B * K, 1, T, D), self.v, None).reshape(B, K, T, -1)
         visible_TxL = jnp.arange(keys.shape[1]) < position + jnp.arange(T)[:, None]
         attention_BxKxTxL = nn.softmax(jnp.where(visible_TxL, scores, MASKED)) * visible_TxL
-        return earlier, attention_BxKxTxL @ earlier.states_BxKxLxD, attention_BxKxTxL
+        contexts = batch_matmul(
+            attention_BxKxTxL.reshape(B * K, T, -1), earlier.states_BxKxLxD.reshape(B * K, -1, D)
+        )
+        return earlier, contexts.reshape(B, K, T, D), attention_BxKxTxL

@@ -36,7 +36,9 @@ class Output(NamedTuple):
         """BxKxTx(V + S), padded with zeros to a `multiple`."""
         B, K, T, S = self.log_attention_BxKxTxS.shape
         gate_logit = self.gate_logit_BxKxT.reshape(B, K * T, 1)
-        logits = vocabulary_logits(self.features_BxKxTxF.reshape(B * K * T, -1), self.kernel_FxV, self.bias_V)
+        logits = (
+            vocabulary_logits(self.features_BxKxTxF.reshape(B * K * T, -1), self.kernel_FxV) + self.bias_V
+        )
         generated = jax.nn.sigmoid(gate_logit) * jax.nn.softmax(logits).reshape(B, K * T, -1)
         copied = jax.nn.sigmoid(-gate_logit) * jnp.exp(self.log_attention_BxKxTxS).reshape(B, K * T, S)
         extended = jnp.pad(generated, ((0, 0), (0, 0), (0, S + -(len(self.bias_V) + S) % multiple)))

@@ -16,7 +16,7 @@ from ntsumm.model import matching
 from ntsumm.model.attention import Earlier, History, SelfAttention, SourceAttention
 from ntsumm.model.copy import Output
 from ntsumm.model.encoder import Encoded
-from ntsumm.model.kernels.context import context_of
+from ntsumm.model.kernels.products import batch_matmul
 from ntsumm.model.kernels.recurrence import Carry
 from ntsumm.model.layers import dropout, fold, linear
 from ntsumm.model.lstm import LSTM
@@ -53,6 +53,11 @@ class State(NamedTuple):
     position: Array
     recurrent: Recurrent
     earlier: Earlier | None
+
+
+def context_of(log_attention_BxKxTxS: Array, states_BxSxC: Array) -> Array:
+    """BxKxTxC: the encoder's states, weighted by attention."""
+    return batch_matmul(jnp.exp(log_attention_BxKxTxS), states_BxSxC)
 
 
 class Decoder(nn.Module):
@@ -100,21 +105,24 @@ class Decoder(nn.Module):
         source, written = memory.source, state.recurrent.history.written
         if memory.selective_reads_BxSxE is not None and written is not None:
             origins_BxKxTxS = matching.copied_from(source.copy_ids_BxS, written, tokens_BxKxT)
-            words_BxKxTxE += jnp.einsum("bkts,bse->bkte", origins_BxKxTxS, memory.selective_reads_BxSxE)
-        steps = (tokens_BxKxT, self.lstm.project(words_BxKxTxE))
-        # Coverage and context feeding make each step wait for the last one's attention. Flax makes
-        # weights on first use, which cannot be within a scan, so `Network.__call__` takes one step.
-        if T > 1 and (config.coverage or config.feed_context):
-            by_step = jax.tree.map(lambda x: jnp.moveaxis(x, 2, 0)[:, :, :, None], steps)
+            words_BxKxTxE += batch_matmul(origins_BxKxTxS, memory.selective_reads_BxSxE)
+        if T == 1:
+            recurrent, results = self._step(
+                memory, state.recurrent, tokens_BxKxT, self.lstm.input(x=words_BxKxTxE)
+            )
+        elif config.coverage or config.feed_context:
+            # Each step waits for the last one's attention. Flax makes weights on first use, which cannot be
+            # within a scan, so `Network.__call__` takes one step.
+            steps = (tokens_BxKxT, self.lstm.input(x=words_BxKxTxE))
             recurrent, results = lax.scan(
-                lambda carry, step: self._recur(memory, carry, *step),
+                lambda carry, step: self._step(memory, carry, *step),
                 state.recurrent,
-                by_step,
+                jax.tree.map(lambda x: jnp.moveaxis(x, 2, 0)[:, :, :, None], steps),
                 unroll=config.unroll,
             )
             results = jax.tree.map(lambda x: jnp.moveaxis(x[:, :, :, 0], 0, 2), results)
         else:
-            recurrent, results = self._recur(memory, state.recurrent, *steps)
+            recurrent, results = self._all_steps(memory, state.recurrent, tokens_BxKxT, words_BxKxTxE)
         states_BxKxTxD, log_attention_BxKxTxS, log_plain_attention_BxKxTxS, context_BxKxTxC = results
         if context_BxKxTxC is None:
             context_BxKxTxC = context_of(log_attention_BxKxTxS, source.states_BxSxC)
@@ -142,28 +150,37 @@ class Decoder(nn.Module):
         )
         return State(state.position + T, recurrent, earlier), output
 
-    def _recur(
-        self, memory: Memory, before: Recurrent, tokens_BxKxT: Array, gates_BxKxTxG: Array
-    ) -> tuple[Recurrent, tuple]:
-        """The LSTM and source attention: decoder states, both log attentions and, if it is fed, context."""
-        B, K, T, _ = gates_BxKxTxG.shape
+    def _step(self, memory: Memory, before: Recurrent, tokens_BxKx1: Array, gates_BxKx1xG: Array) -> tuple:
+        gates_BxKxG = gates_BxKx1xG[:, :, 0]
         if before.context_BxKxC is not None:
-            gates_BxKxTxG += self.feed(x=before.context_BxKxC)[:, :, None]
-        carry = (before.hidden_BxKxD.reshape(B * K, -1), before.cell_BxKxD.reshape(B * K, -1))
-        states, (hidden, cell) = self.lstm(gates_BxKxTxG.reshape(B * K, T, -1).swapaxes(0, 1), carry)
-        states_BxKxTxD = states.swapaxes(0, 1).reshape(B, K, T, -1)
+            gates_BxKxG += self.feed(x=before.context_BxKxC)
+        carry = self.lstm.step(gates_BxKxG, (before.hidden_BxKxD, before.cell_BxKxD))
+        return self._attend(memory, before.history, tokens_BxKx1, carry[0][:, :, None], carry)
+
+    def _all_steps(
+        self, memory: Memory, before: Recurrent, tokens_BxKxT: Array, words_BxKxTxE: Array
+    ) -> tuple:
+        B, K, T, E = words_BxKxTxE.shape
+        first = (before.hidden_BxKxD.reshape(B * K, -1), before.cell_BxKxD.reshape(B * K, -1))
+        states, (hidden, cell) = self.lstm(words_BxKxTxE.reshape(B * K, T, E), first)
+        last = (hidden.reshape(B, K, -1), cell.reshape(B, K, -1))
+        return self._attend(memory, before.history, tokens_BxKxT, states.reshape(B, K, T, -1), last)
+
+    def _attend(
+        self, memory: Memory, history: History, tokens_BxKxT: Array, states_BxKxTxD: Array, last: Carry
+    ) -> tuple[Recurrent, tuple]:
+        """What the next step needs; and decoder states, both log attentions and, if it is fed, context."""
         history, log_attention, log_plain_attention = self.attention(
             memory.source,
             memory.keys_BxSxA,
-            before.history,
+            history,
             tokens_BxKxT,
             lax.stop_gradient(self.sharpness),
             state=states_BxKxTxD,
             theta=memory.theta_BxZ[:, None, None],
         )
         context = context_of(log_attention, memory.source.states_BxSxC) if self.config.feed_context else None
-        fed = None if context is None else context[:, :, 0]
-        after = Recurrent(hidden.reshape(B, K, -1), cell.reshape(B, K, -1), fed, history)
+        after = Recurrent(*last, None if context is None else context[:, :, 0], history)
         return after, (states_BxKxTxD, log_attention, log_plain_attention, context)
 
     def _features(self, inputs: dict[str, Array]) -> Array:

@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from ntsumm.model.kernels.products import matmul
+
 # The log of zero. It is finite, so that a row in which everything is masked gives no NaN.
 MASKED = -1e9
 
@@ -28,7 +30,9 @@ class Linear(nn.Module):
 
     def __call__(self, **inputs: Array) -> Array:
         """…x`size`, from inputs of …x(their width). Those that it was not built to read are passed over."""
-        return sum((inputs[name] @ kernel for name, kernel in self.kernels.items()), jnp.asarray(self.bias))
+        return sum(
+            (matmul(inputs[name], kernel) for name, kernel in self.kernels.items()), jnp.asarray(self.bias)
+        )
 
 
 def linear(size: int, use_bias: bool = True, /, **inputs: int) -> Linear:

@@ -1,4 +1,4 @@
-"""An LSTM whose scan holds only what is recurrent.
+"""The LSTM, one way and both ways.
 
 Shapes: T steps, N sequences, H units, E inputs, G = 4H gates (input, forget, candidate, output).
 """
@@ -7,7 +7,8 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jax import Array
 
-from ntsumm.model.kernels.recurrence import Carry, cell, recur, recur_both_ways, squash
+from ntsumm.model.kernels.products import matmul
+from ntsumm.model.kernels.recurrence import Carry, cell, recur, squash
 from ntsumm.model.layers import MASKED, linear
 
 
@@ -20,32 +21,40 @@ class LSTM(nn.Module):
         self.input = linear(4 * self.size, x=self.input_size)
         self.recurrent = self.param("recurrent", nn.initializers.lecun_normal(), (self.size, 4 * self.size))
 
-    def project(self, x: Array) -> Array:
-        """The inputs' share of the gates, for all steps in one product: …xE to …xG."""
-        return self.input(x=x)
+    def step(self, gates: Array, carry: Carry) -> Carry:
+        """One step, from the share of the gates (…xG) that `input`, and any other layer, gives."""
+        return cell(squash(gates + matmul(carry[0], self.recurrent)), carry[1])
 
-    def __call__(self, gates_TxNxG: Array, carry: Carry) -> tuple[Array, Carry]:
-        """Every hidden state (TxNxH), and the last carry."""
-        if len(gates_TxNxG) == 1:
-            carry = cell(squash(gates_TxNxG[0] + carry[0] @ self.recurrent), carry[1])
-            return carry[0][None], carry
-        return recur(self.recurrent, gates_TxNxG, carry, False, self.unroll)
+    def __call__(self, x_NxTxE: Array, carry: Carry) -> tuple[Array, Carry]:
+        """Every hidden state (NxTxH), and the last carry."""
+        x_1xTxNxE = _flagged(x_NxTxE, jnp.ones(x_NxTxE.shape[:2], bool))[None]
+        states, last = recur(self.weights()[None], x_1xTxNxE, (carry[0][None], carry[1][None]), self.unroll)
+        return states[0].swapaxes(0, 1), (last[0][0], last[1][0])
+
+    def weights(self) -> Array:
+        """For what `_flagged` gives, and then the hidden state.
+
+        Padding shuts the input gate and opens the forget gate, so that the scan needs no mask.
+        """
+        hold_G = jnp.repeat(jnp.array([MASKED, -MASKED, 0, 0]), self.size)
+        return jnp.vstack([self.input.kernels["x"], self.input.bias, hold_G, self.recurrent])
+
+
+def _flagged(x_NxTxE: Array, real_NxT: Array) -> Array:
+    """TxNx(E + 2): the inputs, a 1 for the bias, and a flag for padding."""
+    flags_NxTx2 = jnp.stack([jnp.ones_like(real_NxT), ~real_NxT], -1)
+    return jnp.concatenate([x_NxTxE, flags_NxTx2], -1).swapaxes(0, 1)
 
 
 def read_both_ways(forward: LSTM, backward: LSTM, x_NxTxE: Array, real_NxT: Array) -> tuple[Array, Carry]:
-    """Both directions side by side: every hidden state (NxTx2H), and the carry where each one ends."""
-    N, x_TxNxE = len(real_NxT), x_NxTxE.swapaxes(0, 1)
-    ahead, back = (_hold_at_padding(lstm.project(x_TxNxE), real_NxT.T) for lstm in (forward, backward))
-    (ahead_TxNxH, ahead_cell), (back_TxNxH, back_cell) = recur_both_ways(
-        (forward.recurrent, backward.recurrent), (ahead, back), forward.unroll
+    """Both directions in one scan: every hidden state (NxTx2H), and the carry where each one ends."""
+    N, x_TxNxE = len(real_NxT), _flagged(x_NxTxE, real_NxT)
+    weights, zeros = jnp.stack([forward.weights(), backward.weights()]), jnp.zeros((2, N, forward.size))
+    hidden_2xTxNxH, (_, cells) = recur(
+        weights, jnp.stack([x_TxNxE, x_TxNxE[::-1]]), (zeros, zeros), forward.unroll
     )
+    ahead_TxNxH, back_TxNxH = hidden_2xTxNxH[0], hidden_2xTxNxH[1, ::-1]
     # The cell is held through padding, but the hidden state is not.
     last_NxH = ahead_TxNxH[jnp.maximum(real_NxT.sum(1) - 1, 0), jnp.arange(N)]
-    carry = jnp.concatenate([last_NxH, back_TxNxH[0]], -1), jnp.concatenate([ahead_cell, back_cell], -1)
+    carry = jnp.concatenate([last_NxH, back_TxNxH[0]], -1), jnp.concatenate(cells, -1)
     return jnp.concatenate([ahead_TxNxH, back_TxNxH], -1).swapaxes(0, 1), carry
-
-
-def _hold_at_padding(gates_TxNxG: Array, real_TxN: Array) -> Array:
-    """Shut the input gate and open the forget gate at padding, so that the scan needs no mask."""
-    held_G = jnp.repeat(jnp.array([MASKED, -MASKED, 0, 0]), gates_TxNxG.shape[-1] // 4)
-    return gates_TxNxG + ~real_TxN[..., None] * held_G

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ntsumm.ids import START
+from ntsumm.model.kernels.products import batch_matmul
 
 # The last 1, 2 and 3 words written stand just before this word; this word, this bigram is already written.
 INITIAL_WEIGHTS = (2.0, 1.5, 1.0, -0.5, -1.0)
@@ -74,9 +75,9 @@ def sentence_scores(features: list[Array], members_BxSxN: Array | None, weights_
     """
     assert members_BxSxN is not None
     continuing_BxKxTxN, used_BxKxTxN = (
-        jnp.einsum("bkts,bsn->bktn", features[i].astype(jnp.float32), members_BxSxN) for i in (1, 4)
+        batch_matmul(features[i].astype(jnp.float32), members_BxSxN) for i in (1, 4)
     )
-    half_BxN = jnp.maximum(members_BxSxN.sum(1), 1) / 2
+    half_BxN = jnp.maximum(members_BxSxN.sum(1, dtype=jnp.float32), 1) / 2
     scores_BxKxTxN = weights_BxKxTx2[..., :1] * continuing_BxKxTxN.clip(max=1)
     scores_BxKxTxN += weights_BxKxTx2[..., 1:] * used_BxKxTxN / half_BxN[:, None, None]
-    return jnp.einsum("bktn,bsn->bkts", scores_BxKxTxN, members_BxSxN)
+    return batch_matmul(scores_BxKxTxN, members_BxSxN, transposed=True)

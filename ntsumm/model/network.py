@@ -20,6 +20,7 @@ from ntsumm.ids import START, Articles
 from ntsumm.model.copy import Output, look_up
 from ntsumm.model.decoder import Decoder, Memory, State
 from ntsumm.model.encoder import Encoder
+from ntsumm.model.kernels.products import factor
 from ntsumm.model.layers import dropout, fold
 from ntsumm.model.topics import TopicModel, topic_word_ids
 
@@ -108,3 +109,16 @@ def with_sharpness(params: Params, sharpness: float | Array) -> Params:
 
 def param_shapes(config: Model) -> Params:
     return jax.eval_shape(functools.partial(initial_params, config), 0)
+
+
+def rounded(network: Network, memory: Memory) -> tuple[Network, Memory]:
+    """With the factors that every step multiplies by rounded once, for decoding. It has no use for gradients."""
+    params, source = network.variables["params"], memory.source
+    decoder = jax.tree.map(lambda x: factor(x) if x.ndim == 2 and x.shape[1] > 1 else x, params["decoder"])
+    states, members, reads = jax.tree.map(
+        factor, (source.states_BxSxC, source.members_BxSxN, memory.selective_reads_BxSxE)
+    )
+    source = source._replace(states_BxSxC=states, members_BxSxN=members)
+    keys = factor(memory.keys_BxSxA) if network.config.attention == "dot" else memory.keys_BxSxA
+    memory = memory._replace(source=source, keys_BxSxA=keys, selective_reads_BxSxE=reads)
+    return bind(network.config, {**params, "decoder": decoder}), memory

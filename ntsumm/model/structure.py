@@ -6,10 +6,11 @@ Shapes: B articles, S source tokens, N sentences, E embedding, C encoder state, 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from ntsumm.config import Model
 from ntsumm.ids import PAD, Articles, Kind
+from ntsumm.model.kernels.products import batch_matmul
 from ntsumm.model.layers import linear
 from ntsumm.model.lstm import LSTM, read_both_ways
 
@@ -22,12 +23,13 @@ MOST_SENTENCES = 32
 @jax.vmap
 def occurrences(keys_S: Array) -> tuple[Array, Array, Array]:
     """BxS each: where a position's key first stands, at how many others it does, and how many are earlier."""
-    order_S = jnp.argsort(keys_S, stable=True)
-    first_S, after_S = (
-        jnp.searchsorted(keys_S[order_S], keys_S, side, method="scan_unrolled") for side in ("left", "right")
-    )
-    rank_S = jnp.zeros_like(order_S).at[order_S].set(jnp.arange(len(keys_S)), unique_indices=True)
-    return order_S[first_S], after_S - first_S - 1, rank_S - first_S
+    S = len(keys_S)
+    sorted_S, order_S = lax.sort_key_val(keys_S, jnp.arange(S))
+    start_S = lax.cummax(jnp.where(sorted_S != jnp.roll(sorted_S, 1), jnp.arange(S), 0))
+    count_S = jnp.zeros(S, int).at[start_S].add(1)[start_S]
+    found_Sx3 = jnp.stack([order_S[start_S], count_S - 1, jnp.arange(S) - start_S], 1)
+    first_S, others_S, earlier_S = jnp.zeros_like(found_Sx3).at[order_S].set(found_Sx3, unique_indices=True).T
+    return first_S, others_S, earlier_S
 
 
 class Repetition(nn.Module):
@@ -80,11 +82,13 @@ class SentenceEncoder(nn.Module):
     def __call__(self, states_BxSxC: Array, copy_ids_BxS: Array, members_BxSxN: Array) -> Array:
         """BxSxC."""
         sizes_BxN = members_BxSxN.sum(1)
-        pooled_BxNxC = members_BxSxN.mT @ states_BxSxC / jnp.maximum(sizes_BxN, 1)[..., None]
+        pooled_BxNxC = batch_matmul(members_BxSxN.mT, states_BxSxC) / jnp.maximum(sizes_BxN, 1)[..., None]
         sentences_BxNx2F, _ = read_both_ways(self.forward, self.backward, pooled_BxNxC, sizes_BxN > 0)
         words_BxSxF = self.word(x=states_BxSxC)
         first_BxS, others_BxS, _ = occurrences(copy_ids_BxS)
         summed = jax.vmap(lambda words, first: jnp.zeros_like(words).at[first].add(words)[first])
         mentions_BxSxF = summed(words_BxSxF, first_BxS) / (1 + others_BxS[..., None])
-        around_BxSxF = members_BxSxN @ self.sentence(x=sentences_BxNx2F) + self.mentions(x=mentions_BxSxF)
+        around_BxSxF = batch_matmul(members_BxSxN, self.sentence(x=sentences_BxNx2F)) + self.mentions(
+            x=mentions_BxSxF
+        )
         return states_BxSxC + self.output(x=nn.relu(words_BxSxF + around_BxSxF))

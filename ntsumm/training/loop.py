@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
+import numpy as np
 
 from ntsumm import parallel
 from ntsumm.data.corpus import Corpus
@@ -23,8 +24,9 @@ from ntsumm.runs.state import Progress, shaped_like
 from ntsumm.training import plan
 from ntsumm.training.feed import Feed
 from ntsumm.training.metrics import MetricsLog, means
+from ntsumm.training.optimizer import TrainState, fresh_state
 from ntsumm.training.rewards.reward import Reward
-from ntsumm.training.step import TrainState, fresh_state, make_step
+from ntsumm.training.step import Step
 from ntsumm.training.validation import Validator, selection_score
 
 SAMPLES = 3
@@ -65,13 +67,12 @@ class Trainer:
         self.run, self.config, self.progress = run, run.config, progress
         self.state = parallel.replicate(state)
         self.feed = Feed(run.config, corpus, run.vocabulary)
-        self.step_of = functools.cache(lambda is_rl: make_step(self.feed.objective(is_rl, reward)))
+        self.step = Step(run.config, functools.partial(self.feed.objective, own_reward=reward))
         self.validator = Validator(run.config, corpus, run.vocabulary)
         self.checkpoints = checkpoints_of(run.folder, publish)
         is_new = progress.step == 0 and progress.scored_with is None
         self.saved_step = self.validated_step = progress.step - is_new
         self.log = MetricsLog(run.folder, self.saved_step) if parallel.is_leader() else None
-        self.shapes: set[Any] = set()  # Those of the batches so far, each of which has been compiled.
         self.unread: list[Any] = []  # The sums of steps that the devices may still be working on.
         self.clock = (time.monotonic(), 0)  # Since when, and how many, examples were timed.
         self.note = ""
@@ -94,9 +95,9 @@ class Trainer:
                     is_due = progress.step > 0 and progress.step % self.config.train.checkpoint_every == 0
                     if is_due or progress.step == self.validated_step:
                         self._save()
-                    late, shapes = deadline is not None and time.monotonic() > deadline, len(self.shapes)
-                    self._step(caught[0] if caught else OUT_OF_TIME * late)
-                    meter.update(progress.step, self.note, has_waited=len(self.shapes) > shapes)
+                    late = deadline is not None and time.monotonic() > deadline
+                    has_waited = self._step(caught[0] if caught else OUT_OF_TIME * late)
+                    meter.update(progress.step, self.note, has_waited)
                 self._read_sums()
                 # After a signal there may be little time left, and saving comes first.
                 if self.stop <= OUT_OF_TIME and progress.step > self.validated_step:
@@ -123,15 +124,16 @@ class Trainer:
                 found.search,
             )
 
-    def _step(self, wish_to_stop: int) -> None:
+    def _step(self, wish_to_stop: int) -> bool:
+        """Gives whether it had to wait for compilation."""
         config, progress = self.config, self.progress
         is_rl = plan.phase_at(config, progress.step).is_rl
         if progress.step == config.train.steps * is_rl:
             self._begin_stage(is_rl)
         batch, inputs = self.feed(progress.step, wish_to_stop)
-        self.shapes.add((is_rl, batch.articles.input_ids_BxS.shape, batch.targets_BxT.shape))
+        has_waited = not self.step.is_ready(batch)
         # The call returns at once, so the next batch is made while the devices work on this one.
-        self.state, sums = self.step_of(is_rl)(self.state, batch, inputs)
+        self.state, sums = self.step(self.state, batch, inputs)
         self.unread.append(sums)
         self._read_sums(leave=1)
         progress.step += 1
@@ -140,17 +142,19 @@ class Trainer:
             self._log()
         if stage_ends or progress.step % config.validation.every == 0:
             self._validate()
+        return has_waited
 
     def _stage(self) -> str:
         """That of the last step."""
         return "rl" if plan.phase_at(self.config, max(self.progress.step - 1, 0)).is_rl else "ml"
 
     def _begin_stage(self, is_rl: bool) -> None:
-        """A stage has its own sharpness and size of gradients, so the optimizer starts afresh."""
+        """A stage has its own sharpness. RL's gradients are of another size, so the optimizer starts afresh."""
         sharpness = self.config.rl.sharpness if is_rl else 1.0
-        params = with_sharpness(parallel.unreplicate(self.state.params), sharpness)
-        self.state = parallel.replicate(fresh_state(self.config.train, params))
+        params = with_sharpness(self.state.params, parallel.replicate(np.float32(sharpness)))
+        self.state = self.state._replace(params=params)
         if is_rl:
+            self.state = parallel.replicate(fresh_state(self.config.train, parallel.unreplicate(params)))
             self.progress.before_rl_step = self.progress.best_step
 
     def _read_sums(self, leave: int = 0) -> None:

@@ -27,8 +27,8 @@ from ntsumm.runs.state import Progress, by_path, shaped_like
 from ntsumm.storage import Location
 from ntsumm.text.vocabulary import Vocabulary
 from ntsumm.training.fit import fit_to_data
+from ntsumm.training.optimizer import TrainState, fresh_state
 from ntsumm.training.plan import settled_step
-from ntsumm.training.step import TrainState, fresh_state
 
 MOST_NAMED = 6
 # Settings that may differ on resuming, since the training that they describe is the same.

@@ -1,79 +1,85 @@
-"""The optimizer, and the one pmap'd training step."""
+"""The pmap'd training step.
 
+It is two programs. The gradient's is compiled for each stage and batch shape, and the optimizer's, as long,
+only once.
+"""
+
+import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
 
 import jax
-import jax.numpy as jnp
+import numpy as np
 import optax
 from jax import Array, lax
 
 from ntsumm import parallel
-from ntsumm.config import Train
+from ntsumm.config import Config
 from ntsumm.model.kernels.backend import at_precision
 from ntsumm.model.network import Params
 from ntsumm.training.objective import Batch, Objective, StepInputs, Sums, loss_and_sums
+from ntsumm.training.optimizer import TrainState, update
 from ntsumm.training.plan import stage
 
-# The usual size of Adam's update. Muon's is scaled to it, so that one learning rate serves both.
-ADAM_RMS = 0.2
-TABLES = ("embedding", "positions", "vocabulary", "words")
-NARROWEST_HIDDEN = 16
+COMPILING_AT_ONCE = 3
 
 
-class TrainState(NamedTuple):
-    params: Params
-    optimizer: Any
+def gradient_program(objective: Objective) -> Callable[[Params, Batch, StepInputs], tuple[Params, Sums]]:
+    """Its gradient and sums are over all devices."""
+    config = objective.config
+    parts = parallel.micro_batches(stage(config, objective.is_rl).batch_size, config.train.micro_batches)
+
+    def gradient(params: Params, batch: Batch, inputs: StepInputs) -> tuple[Params, Sums]:
+        def of_part(part: Batch) -> tuple[Params, Sums]:
+            return jax.grad(loss_and_sums, has_aux=True)(params, objective, part, inputs)
+
+        grads, sums = parallel.total(_accumulate(of_part, batch, parts))
+        return grads, sums | {"stop": parallel.largest(inputs.stop)}
+
+    return parallel.spread(at_precision(config.model.precision, gradient))
 
 
-def optimizer(config: Train, learning_rate: Any = 0.0) -> optax.GradientTransformation:
-    """The rate is an argument of the step, so the optimizer's state holds no schedule."""
-    if config.optimizer == "adagrad":
-        update = optax.adagrad(learning_rate, config.accumulator)
-    else:
-        matrices = lambda params: jax.tree.map(lambda x: x.ndim > 1, params)  # noqa: E731
-        update = optax.adamw(learning_rate, b2=config.beta2, weight_decay=config.weight_decay, mask=matrices)
-    if config.optimizer == "muon":
-        muon = optax.contrib.muon(learning_rate, weight_decay=config.weight_decay, consistent_rms=ADAM_RMS)
-        update = optax.partition({True: muon, False: update}, lambda x: jax.tree.map_with_path(_is_hidden, x))
-    return optax.chain(optax.clip_by_global_norm(config.clip), update)
+def update_program(config: Config) -> Callable[[TrainState, Params, Array, Array], tuple[TrainState, Sums]]:
+    function = at_precision(config.model.precision, functools.partial(update, config.train))
+    return parallel.spread(function, donate_first=True)
 
 
-def _is_hidden(path: tuple, weights: Array) -> bool:
-    """Muon suits a matrix between two layers: not a table with a row for each word, nor a few gates."""
-    is_table = any(key.key in TABLES for key in path)
-    return weights.ndim == 2 and min(weights.shape) >= NARROWEST_HIDDEN and not is_table
+class Step:
+    """Gives the next state, and sums over the whole batch."""
+
+    def __init__(self, config: Config, objective_of: Callable[[bool], Objective]) -> None:
+        self._gradient_of = functools.cache(lambda is_rl: gradient_program(objective_of(is_rl)))
+        self._update = update_program(config)
+        self._programs: dict[Any, Future] = {}
+        # Processes tune a GPU's programs together, so each must come to them in the same order.
+        self._compiler = ThreadPoolExecutor(COMPILING_AT_ONCE if jax.process_count() == 1 else 1)
+
+    def __call__(self, state: TrainState, batch: Batch, inputs: StepInputs) -> tuple[TrainState, Sums]:
+        self.prepare(state, batch, inputs)
+        grads, sums = self._programs[_form(batch)].result()(state.params, batch, inputs)
+        rate = inputs.weights.learning_rate
+        state, health = self._programs[None].result()(state, grads, sums["loss"], rate)
+        return state, sums | health
+
+    def prepare(self, state: TrainState, batch: Batch, inputs: StepInputs) -> None:
+        """Start compiling for batches of this form, in the background."""
+        if _form(batch) not in self._programs:
+            program = self._gradient_of(batch.reward_inputs is not None)
+            self._compile(_form(batch), program, state.params, batch, inputs)
+        if None not in self._programs:
+            scalar = state.params["decoder"]["sharpness"]
+            self._compile(None, self._update, state, state.params, scalar, inputs.weights.learning_rate)
+
+    def is_ready(self, batch: Batch) -> bool:
+        return all(key in self._programs and self._programs[key].done() for key in (_form(batch), None))
+
+    def _compile(self, key: Any, program: Any, *arguments: Any) -> None:
+        self._programs[key] = self._compiler.submit(program.lower(*arguments).compile)
 
 
-def fresh_state(config: Train, params: Params) -> TrainState:
-    return TrainState(params, jax.jit(optimizer(config).init)(params))
-
-
-def make_step(objective: Objective) -> Callable[[TrainState, Batch, StepInputs], tuple[TrainState, Sums]]:
-    """The sums that a step gives are over all devices, and `skipped` is 1 if it changed nothing."""
-    config = objective.config.train
-    parts = parallel.micro_batches(stage(objective.config, objective.is_rl).batch_size, config.micro_batches)
-
-    def step(state: TrainState, batch: Batch, step_inputs: StepInputs) -> tuple[TrainState, Sums]:
-        def gradient(part: Batch) -> tuple[Params, Sums]:
-            return jax.grad(loss_and_sums, has_aux=True)(state.params, objective, part, step_inputs)
-
-        grads, sums = parallel.total(_accumulate(gradient, batch, parts))
-        updates, optimizer_state = optimizer(config, step_inputs.weights.learning_rate).update(
-            grads, state.optimizer, state.params
-        )
-        updated = TrainState(optax.apply_updates(state.params, updates), optimizer_state)
-        # All devices see the same totals, so they skip together.
-        norm = optax.tree.norm(grads)
-        finite = jnp.isfinite(norm) & jnp.isfinite(sums["loss"])
-        state = jax.tree.map(lambda new, old: jnp.where(finite, new, old), updated, state)
-        return state, sums | {
-            "gradient_norm": norm,
-            "skipped": 1.0 - finite,
-            "stop": parallel.largest(step_inputs.stop),
-        }
-
-    return parallel.spread(at_precision(objective.config.model.precision, step), donate_first=True)
+def _form(batch: Batch) -> tuple:
+    return tuple(np.shape(x) for x in jax.tree.leaves(batch))
 
 
 def _accumulate(gradient: Callable[[Batch], Any], batch: Batch, count: int) -> Any:

@@ -82,8 +82,7 @@ def train(
             trainer = Trainer(opened, corpus, state, progress, reward, publish)
             del state  # The devices have their own copy now.
             caught = trainer.train(steps or total, minutes)
-            publish()
-            parallel.wait_for_all()
+    parallel.wait_for_all()
 
     finished = progress.step >= total or out_of_patience(opened, progress)
     if not finished:

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from tensorflow_datasets.proto import tf_example_pb2
+from tensorboard.summary.writer.record_writer import RecordWriter
 
 from ntsumm.data.readers import Columns, Document, open_source, read_predictions
 from ntsumm.errors import UserError
@@ -50,15 +50,28 @@ def tagged(summary, tag):
     return " ".join(f"<{tag}> {line} </{tag}>" for line in summary.split("\n"))
 
 
-def framed(checksum):
-    data = b""
-    for article, summary in PAIRS:
-        example = tf_example_pb2.Example()
-        example.features.feature["article"].bytes_list.value.append(article.encode())
-        example.features.feature["abstract"].bytes_list.value.append(tagged(summary, "s").encode())
-        payload = example.SerializeToString()
-        data += struct.pack("<q", len(payload)) + checksum + payload + checksum
-    return data
+def examples():
+    """`tf.Example` records, in protobuf's wire format by hand."""
+
+    def field(number, data):
+        size = bytes([len(data)] if len(data) < 128 else [len(data) % 128 + 128, len(data) // 128])
+        return bytes([8 * number + 2]) + size + data
+
+    def feature(name, text):
+        return field(1, field(1, name.encode()) + field(2, field(1, field(1, text.encode()))))
+
+    return [field(1, feature("article", a) + feature("abstract", tagged(s, "s"))) for a, s in PAIRS]
+
+
+def see_bin():
+    return b"".join(struct.pack("<q", len(example)) + example for example in examples())
+
+
+def tfrecord():
+    file = io.BytesIO()
+    for example in examples():
+        RecordWriter(file).write(example)
+    return file.getvalue()
 
 
 @pytest.fixture
@@ -114,8 +127,8 @@ SAME_PAIRS = {
     "a.parquet.gz": gzip.compress(parquet()),
     "pandas.parquet.gzip": parquet(),
     "lists.parquet": parquet([{"Document": [a], "Summary": s.split("\n")} for a, s in PAIRS]),
-    "a.bin": framed(b""),
-    "a.tfrecord": framed(b"\0" * 4),
+    "a.bin": see_bin(),
+    "a.tfrecord": tfrecord(),
 }
 
 
@@ -304,7 +317,7 @@ BAD_FILES = [
     ("a.parquet", parquet()[:-9], "not a whole, valid Parquet"),
     ("a.parquet", b"PAR1" + b"\xff" * 60 + parquet()[64:], "not a whole, valid Parquet"),
     ("a.parquet", parquet([{"text": b"\xff", "summary": "a"}]), "row 1: 'text' holds bytes"),
-    ("a.bin", framed(b"")[:-3], "record 2: the file is cut short"),
+    ("a.bin", see_bin()[:-3], "record 2: the file is cut short"),
     ("a.bin", b"these are model weights", "record 1: its length"),
     ("a.bin", struct.pack("<q", 2) + b"\xff\xff", "not a tf.Example"),
     ("a.array_record", b"junk", "ArrayRecord|array_record package"),

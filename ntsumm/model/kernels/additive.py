@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ntsumm.model.kernels.backend import accelerated
+from ntsumm.model.kernels.products import batch_matmul, factor
 
 Coverage = tuple[Array, Array] | None  # coverage_BxKxS, and its weights_A.
 
@@ -29,20 +30,20 @@ def _hidden(keys_BxSxA: Array, query_BxKxA: Array, coverage: Coverage) -> Array:
     return jnp.tanh(hidden_BxKxSxA)
 
 
-# A CPU sums fastest by a matrix product. A GPU fuses a plain sum with the tanh, which it then never stores.
 def _over_width(x_BxKxSxA: Array, weights_A: Array) -> Array:
-    if accelerated():
-        return (x_BxKxSxA * weights_A).sum(-1)
-    # With the batch axes of `_over_keys`, or XLA would compute x once in each shape.
-    weights_BxKxAx1 = jnp.broadcast_to(weights_A[:, None], (*x_BxKxSxA.shape[:2], len(weights_A), 1))
-    return (x_BxKxSxA @ weights_BxKxAx1)[..., 0]
+    """BxKxS."""
+    B, K, S, A = x_BxKxSxA.shape
+    rows = jnp.broadcast_to(weights_A, (B * K, 1, A))
+    return batch_matmul(rows, x_BxKxSxA.reshape(B * K, S, A), transposed=True).reshape(B, K, S)
 
 
 def _over_keys(x_BxKxSxA: Array, *weights_BxKxS: Array) -> list[Array]:
     """BxKxA for each of the weights."""
-    if accelerated():
+    B, K, S, A = x_BxKxSxA.shape
+    if accelerated():  # One row at a time fuses with the tanh, which is then never stored.
         return lax.optimization_barrier([(w[..., None] * x_BxKxSxA).sum(2) for w in weights_BxKxS])
-    return list(jnp.unstack(jnp.stack(weights_BxKxS, 2) @ x_BxKxSxA, axis=2))
+    summed = batch_matmul(jnp.stack(weights_BxKxS, 2).reshape(B * K, -1, S), x_BxKxSxA.reshape(B * K, S, A))
+    return list(jnp.unstack(summed.reshape(B, K, -1, A), axis=2))
 
 
 @jax.custom_vjp
@@ -53,8 +54,8 @@ def _step(keys_BxSxA: Array, query_BxKxA: Array, v_A: Array, coverage: Coverage)
 def _gradient(inputs: tuple, d_scores_BxKxS: Array) -> tuple:
     """Autodiff would keep the tanh of every step. Here it is computed again."""
     keys_BxSxA, query_BxKxA, v_A, coverage = inputs
-    hidden_BxKxSxA = _hidden(keys_BxSxA, query_BxKxA, coverage)
-    slope_BxKxSxA = 1 - hidden_BxKxSxA**2
+    hidden_BxKxSxA = factor(_hidden(keys_BxSxA, query_BxKxA, coverage))
+    slope_BxKxSxA = factor(1 - hidden_BxKxSxA.astype(jnp.float32) ** 2)
     (d_v_BxKxA,) = _over_keys(hidden_BxKxSxA, d_scores_BxKxS)
     d_keys_BxSxA = (d_scores_BxKxS[..., None] * slope_BxKxSxA * v_A).sum(1)
     factors = [d_scores_BxKxS] if coverage is None else [d_scores_BxKxS, d_scores_BxKxS * coverage[0]]

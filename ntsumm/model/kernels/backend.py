@@ -1,11 +1,15 @@
 """What the model does differently on a CPU and on an accelerator."""
 
+import contextlib
 import functools
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import jax
+
+# Part of what JAX keys its traces by.
+_rounding_by_hand = jax.make_user_context(False)
 
 
 def accelerated() -> bool:
@@ -13,15 +17,30 @@ def accelerated() -> bool:
     return jax.default_backend() != "cpu"
 
 
-def matmul_precision(precision: str) -> AbstractContextManager[Any]:
-    """Trace within this. Only the factors of products are rounded: sums, weights and states stay float32."""
-    if precision == "auto":
-        device = jax.devices()[0]
+@functools.cache
+def _gains_from_bfloat16() -> bool:
+    if accelerated():
         # NVIDIA's cards have bfloat16 units from compute capability 8 on.
-        capability = str(getattr(device, "compute_capability", "8"))
-        gains = device.platform != "cpu" and not capability.startswith(("5.", "6.", "7."))
-        precision = "bfloat16" if gains else "float32"
-    return jax.default_matmul_precision("BF16_BF16_F32" if precision == "bfloat16" else "float32")
+        return not str(getattr(jax.devices()[0], "compute_capability", "8")).startswith(("5.", "6.", "7."))
+    info = Path("/proc/cpuinfo")
+    return info.exists() and "avx512_bf16" in info.read_text()
+
+
+@contextlib.contextmanager
+def matmul_precision(precision: str) -> Iterator[None]:
+    """Trace within this. Only the factors of products are rounded: sums, weights and states stay float32."""
+    rounds = precision == "bfloat16" or (precision == "auto" and _gains_from_bfloat16())
+    # Asked for bfloat16, XLA on a CPU either ignores it or takes a path that is many times slower.
+    with (
+        jax.default_matmul_precision("BF16_BF16_F32" if rounds and accelerated() else "float32"),
+        _rounding_by_hand(rounds and not accelerated()),
+    ):
+        yield
+
+
+def rounds_by_hand() -> bool:
+    """Whether a product that is traced now has to round its own factors."""
+    return _rounding_by_hand.value
 
 
 def at_precision(precision: str, function: Callable) -> Callable:

@@ -1,87 +1,108 @@
 """The LSTM's scan, with a gradient that leaves its large products until after the scan.
 
-Shapes: T steps, N sequences, H units, G = 4H gates (input, forget, candidate, output).
+Shapes: T steps, R LSTMs that run side by side, N sequences, I inputs, H units, J = I + H,
+G = 4H gates (input, forget, candidate, output).
 """
 
 import functools
+from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ntsumm.model.kernels.backend import accelerated
+from ntsumm.model.kernels.products import factor, product
 
-Carry = tuple[Array, Array]  # hidden_NxH, cell_NxH
+Carry = tuple[Array, Array]  # The hidden state and the cell.
 
 
 def _slopes(G: int) -> np.ndarray:
     return np.repeat(np.array([0.5, 0.5, 1, 0.5], np.float32), G // 4)
 
 
-def squash(gates_NxG: Array) -> Array:
+def squash(gates: Array) -> Array:
     """One tanh for all four gates, as σ(x) = (1 + tanh(x / 2)) / 2. The forget gate has a bias of 1."""
-    G = gates_NxG.shape[-1]
-    forget_bias_G = np.repeat(np.array([0, 1, 0, 0], np.float32), G // 4)
-    # Fused with the slices in `cell`, this tanh is not vectorized on a CPU, and the scan takes twice as long.
-    return lax.optimization_barrier(jnp.tanh((gates_NxG + forget_bias_G) * _slopes(G)))
+    G = gates.shape[-1]
+    return _tanh((gates + np.repeat(np.array([0, 1, 0, 0], np.float32), G // 4)) * _slopes(G))
 
 
-def cell(squashed_NxG: Array, cell_NxH: Array) -> Carry:
-    admit, forget, candidate, emit = jnp.split(squashed_NxG, 4, axis=-1)
-    cell_NxH = 0.5 * ((1 + forget) * cell_NxH + (1 + admit) * candidate)
-    return 0.5 * (1 + emit) * jnp.tanh(cell_NxH), cell_NxH
+def _tanh(x: Array) -> Array:
+    # Fused with slices, a tanh is not vectorized on a CPU, and takes ten times as long.
+    return lax.optimization_barrier(jnp.tanh(x))
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(3, 4))
-def recur(weights_HxG: Array, gates_TxNxG: Array, carry: Carry, reverse: bool, unroll: int) -> tuple:
-    """Every hidden state (TxNxH), and the last carry."""
-    return _forward(weights_HxG, gates_TxNxG, carry, reverse, unroll)[0]
+def cell(squashed: Array, before: Array) -> Carry:
+    admit, forget, candidate, emit = jnp.split(squashed, 4, axis=-1)
+    after = 0.5 * ((1 + forget) * before + (1 + admit) * candidate)
+    return 0.5 * (1 + emit) * _tanh(after), after
 
 
-def recur_both_ways(weights: tuple[Array, Array], gates: tuple[Array, Array], unroll: int) -> list[tuple]:
-    """Forwards and then backwards, each from zeros: every hidden state (TxNxH), and the last cell."""
-    zeros = (jnp.zeros((gates[0].shape[1], len(weights[0]))),) * 2
-    if not accelerated():
-        scans = (recur(weights[i], gates[i], zeros, bool(i), unroll) for i in range(2))
-        return [(hidden_TxNxH, last[1]) for hidden_TxNxH, last in scans]
-    # A step is too small to fill the device, so one scan for both takes half the time.
-    both = jax.vmap(lambda *inputs: recur(*inputs, zeros, False, unroll), (0, 1), (1, 0))
-    hidden_Tx2xNxH, (_, cells) = both(jnp.stack(weights), jnp.stack([gates[0], gates[1][::-1]], 1))
-    return [(hidden_Tx2xNxH[:, 0], cells[0]), (hidden_Tx2xNxH[::-1, 1], cells[1])]
+def _scan(step: Callable, carry: Any, steps: Any, reverse: bool, unroll: int) -> tuple:
+    """`lax.scan` along the second axis, so that the products after it need no transposes."""
+    T = jax.tree.leaves(steps)[0].shape[1]
+
+    def at(t: Array) -> Any:
+        # On a CPU, nothing that is fused with this slice is vectorized.
+        return lax.optimization_barrier(
+            jax.tree.map(lambda x: lax.dynamic_index_in_dim(x, t, 1, False), steps)
+        )
+
+    def fill(so_far: tuple, t: Array) -> tuple:
+        carry, results = step(so_far[0], at(t))
+        return (
+            carry,
+            jax.tree.map(lambda xs, x: lax.dynamic_update_index_in_dim(xs, x, t, 1), so_far[1], results),
+        ), None
+
+    shapes = jax.eval_shape(lambda: step(carry, at(jnp.int32(0))))[1]
+    empty = jax.tree.map(lambda x: lax.empty((x.shape[0], T, *x.shape[1:]), x.dtype), shapes)
+    return lax.scan(fill, (carry, empty), jnp.arange(T, dtype=jnp.uint32), reverse=reverse, unroll=unroll)[0]
 
 
-def _forward(weights_HxG: Array, gates_TxNxG: Array, first: Carry, reverse: bool, unroll: int) -> tuple:
-    def step(carry: Carry, gates_NxG: Array) -> tuple[Carry, tuple]:
-        squashed_NxG = squash(gates_NxG + carry[0] @ weights_HxG)
-        after = cell(squashed_NxG, carry[1])
-        return after, (after[0], squashed_NxG, carry[1])
-
-    last, (hidden_TxNxH, *seen) = lax.scan(step, first, gates_TxNxG, reverse=reverse, unroll=unroll)
-    return (hidden_TxNxH, last), (weights_HxG, first[0], hidden_TxNxH, *seen)
+@functools.partial(jax.custom_vjp, nondiff_argnums=(3,))
+def recur(weights_RxJxG: Array, x_RxTxNxI: Array, first: Carry, unroll: int) -> tuple[Array, Carry]:
+    """Every hidden state (RxTxNxH), and the last carry (RxNxH each)."""
+    return _forward(weights_RxJxG, x_RxTxNxI, first, unroll)[0]
 
 
-def _backward(reverse: bool, unroll: int, saved: tuple, cotangents: tuple) -> tuple:
-    """As autodiff would have it, but with the weights' gradient as one product after the scan."""
-    weights_HxG, first_NxH, hidden_TxNxH, squashed_TxNxG, cells_TxNxH = saved
-    d_hidden_TxNxH, d_last = cotangents
-    weights_GxH = weights_HxG.T
+def _forward(weights_RxJxG: Array, x_RxTxNxI: Array, first: Carry, unroll: int) -> tuple:
+    weights_RxJxG = factor(weights_RxJxG)
 
-    def step(d_carry: Carry, at_step: tuple) -> tuple[Carry, Array]:
-        d_hidden_NxH, squashed_NxG, cell_NxH = at_step
-        pull_back = jax.vjp(cell, squashed_NxG, cell_NxH)[1]
-        d_squashed_NxG, d_cell_NxH = pull_back((d_carry[0] + d_hidden_NxH, d_carry[1]))
-        d_gates_NxG = d_squashed_NxG * (1 - squashed_NxG**2) * _slopes(len(weights_GxH))
-        return (d_gates_NxG @ weights_GxH, d_cell_NxH), d_gates_NxG
+    def step(carry: Carry, x_RxNxI: Array) -> tuple[Carry, tuple]:
+        read_RxNxJ = jnp.concatenate([x_RxNxI, factor(carry[0])], -1)
+        squashed_RxNxG = squash(product("rnj,rjg->rng", read_RxNxJ, weights_RxJxG))
+        after = cell(squashed_RxNxG, carry[1])
+        return after, (after[0], read_RxNxJ, factor(squashed_RxNxG), carry[1])
 
-    steps = (d_hidden_TxNxH, squashed_TxNxG, cells_TxNxH)
-    d_first, d_gates_TxNxG = lax.scan(step, d_last, steps, reverse=not reverse, unroll=unroll)
-    parts = [hidden_TxNxH[1:], first_NxH[None]] if reverse else [first_NxH[None], hidden_TxNxH[:-1]]
-    return _summed_outer(jnp.concatenate(parts), d_gates_TxNxG), d_gates_TxNxG, d_first
+    last, (hidden_RxTxNxH, *seen) = _scan(step, first, factor(x_RxTxNxI), False, unroll)
+    return (hidden_RxTxNxH, last), (weights_RxJxG, last[1], *seen)
 
 
-def _summed_outer(x: Array, y: Array) -> Array:
-    return x.reshape(-1, x.shape[-1]).T @ y.reshape(-1, y.shape[-1])
+def _backward(unroll: int, saved: tuple, cotangents: tuple) -> tuple:
+    weights_RxJxG, last_RxNxH, read_RxTxNxJ, squashed_RxTxNxG, cells_RxTxNxH = saved
+    d_hidden_RxTxNxH, d_last = cotangents
+    H = last_RxNxH.shape[-1]
+    input_RxGxI, recurrent_RxGxH = weights_RxJxG[:, :-H].mT, weights_RxJxG[:, -H:].mT
+
+    def step(carry: tuple, at_step: tuple) -> tuple:
+        d_hidden, d_after, after = carry
+        d_output, squashed, before = at_step
+        squashed = lax.optimization_barrier(squashed.astype(jnp.float32))
+        admit, forget, candidate, emit = jnp.split(squashed, 4, axis=-1)
+        d_hidden, shown = d_hidden + d_output, _tanh(after)
+        d_after += 0.5 * d_hidden * (1 + emit) * (1 - shown**2)
+        d_squashed = [d_after * candidate, d_after * before, d_after * (1 + admit), d_hidden * shown]
+        d_gates = factor(0.5 * jnp.concatenate(d_squashed, -1) * (1 - squashed**2) * _slopes(4 * H))
+        d_earlier = product("rng,rgh->rnh", d_gates, recurrent_RxGxH)
+        return (d_earlier, 0.5 * (1 + forget) * d_after, before), d_gates
+
+    steps = (d_hidden_RxTxNxH, squashed_RxTxNxG, cells_RxTxNxH)
+    (*d_first, _), d_gates_RxTxNxG = _scan(step, (*d_last, last_RxNxH), steps, True, unroll)
+    read, d_gates = (x.reshape(len(x), -1, x.shape[-1]) for x in (read_RxTxNxJ, d_gates_RxTxNxG))
+    d_x_RxTxNxI = product("rmg,rgi->rmi", d_gates, input_RxGxI).reshape(*read_RxTxNxJ.shape[:3], -1)
+    return product("rmj,rmg->rjg", read, d_gates), d_x_RxTxNxI, tuple(d_first)
 
 
 recur.defvjp(_forward, _backward)

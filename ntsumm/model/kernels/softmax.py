@@ -11,15 +11,20 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ntsumm.model.kernels.backend import accelerated
+from ntsumm.model.kernels.products import factor, matmul, product
 from ntsumm.model.layers import MASKED
 
 # Tokens whose logits exist at one time: few enough for a CPU's cache, or enough to fill an accelerator.
 CHUNK, ACCELERATOR_CHUNK = 256, 4096
 
 
-def vocabulary_logits(features_NxF: Array, kernel_FxV: Array, bias_V: Array) -> Array:
+def vocabulary_logits(features_NxF: Array, kernel_FxV: Array) -> Array:
     # On a CPU, the product runs at half speed if it is fused with the softmax's maximum.
-    return lax.optimization_barrier(features_NxF @ kernel_FxV) + bias_V
+    return lax.optimization_barrier(matmul(features_NxF, kernel_FxV))
+
+
+def _with_ones(features_NxF: Array) -> Array:
+    return jnp.pad(features_NxF, ((0, 0), (0, 1)), constant_values=1)
 
 
 class Targets(NamedTuple):
@@ -50,7 +55,9 @@ def _sweep(tokens: Targets, kernel_FxV: Array, bias_V: Array, gradients: bool = 
     """
     features_NxF, log_gate_N, log_copied_N, targets_N, weights_N = tokens
     N, V = len(targets_N), len(bias_V)
-    most = ACCELERATOR_CHUNK if accelerated() else CHUNK
+    # The bias is a last row, which spares a pass over the logits, and another for its gradient.
+    layer = factor(jnp.vstack([kernel_FxV, bias_V]))
+    most = ACCELERATOR_CHUNK if accelerated() else CHUNK * (1 + (V > 10_000))
     size = math.ceil(N / math.ceil(N / most))  # Equal chunks, so that a full batch wastes none.
     needed_N = (weights_N != 0) & (targets_N < V)
     (packed,) = jnp.nonzero(needed_N, size=N + -N % size, fill_value=N)
@@ -61,20 +68,18 @@ def _sweep(tokens: Targets, kernel_FxV: Array, bias_V: Array, gradients: bool = 
         features, log_gate, log_copied, targets, weights = (
             jnp.take(x, rows, 0, fill_value=0) for x in tokens
         )
-        logits = vocabulary_logits(features, kernel_FxV, bias_V)
+        logits = vocabulary_logits(_with_ones(features), layer)
         peak = logits.max(-1, keepdims=True)
-        odds = jnp.exp(logits - peak)
-        total = odds.sum(-1, keepdims=True)
+        odds = factor(jnp.exp(logits - peak))
+        total = odds.sum(-1, keepdims=True, dtype=jnp.float32)
         log_generated = log_gate + (jnp.take_along_axis(logits, targets[:, None], 1) - peak)[:, 0]
         log_generated -= jnp.log(total[:, 0])
         if gradients:
             share = (weights * jax.nn.sigmoid(log_generated - log_copied))[:, None]
             d_logits = jnp.where(jnp.arange(V) == targets[:, None], share, 0) - odds * (share / total)
-            grads = (
-                grads[0].at[rows].set(d_logits @ kernel_FxV.T, mode="drop"),
-                # A column of ones gives the bias's gradient as the last row, with no pass of its own.
-                grads[1] + jnp.pad(features, ((0, 0), (0, 1)), constant_values=1).T @ d_logits,
-            )
+            d_features = product("nv,fv->nf", d_logits, layer)[:, :-1]
+            d_layer = product("nf,nv->fv", _with_ones(features), d_logits)
+            grads = (grads[0].at[rows].set(d_features, mode="drop"), grads[1] + d_layer)
         return log_generated_N.at[rows].set(log_generated, mode="drop"), grads
 
     zeros = (jnp.zeros_like(features_NxF), jnp.zeros((len(kernel_FxV) + 1, V))) if gradients else None
