@@ -1,50 +1,49 @@
-"""Where sentences begin and end."""
+"""Sentences as strings, for baselines and scoring."""
 
-import regex
+import bisect
+import itertools
+from collections.abc import Iterable
 
-from ntsumm.text.tokens import SPACED_STOPS, STOPS, TOKEN, Token, tokenize
-
-_CLOSERS = frozenset("\"')]」』）")
-_SCRIPT_STOPS = (
-    (regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]"), "。"),
-    (regex.compile(r"[\p{Devanagari}\p{Bengali}]"), "।"),
-)
-
-
-def sentence_starts(tokens: list[Token]) -> list[int]:
-    """The index of each sentence's first token."""
-    starts, stop = [0] if tokens else [], None
-    for i, token in enumerate(tokens):
-        if stop is not None:
-            attached = token.start == tokens[i - 1].end
-            if token.word in STOPS or (attached and token.word in _CLOSERS):
-                continue
-            inside_word = attached and tokens[stop].word in SPACED_STOPS  # example.org
-            numbered = stop > 0 and tokens[stop - 1].word == "no" and token.word.isdigit()
-            if not (inside_word or numbered or token.word == ","):
-                starts.append(i)
-        stop = i if token.word in STOPS else None
-    return starts
+from ntsumm.text.blocks import Role
+from ntsumm.text.stops import missing_stop, sentence_ends
+from ntsumm.text.structure import Sentence, split
+from ntsumm.text.tokens import TOKEN, Token
 
 
 def sentences(text: str, limit: int | None = None) -> list[str]:
-    """The sentences among the first `limit` tokens, each on one line."""
-    tokens = tokenize(text, limit)
-    starts = sentence_starts(tokens)
-    return [
-        " ".join(text[tokens[first].start : tokens[after - 1].end].split())
-        for first, after in zip(starts, [*starts[1:], len(tokens)], strict=False)
-    ]
+    """The sentences that may be quoted, each on one line, as far as `limit` tokens of them go."""
+    prose = (sentence for sentence in split(text) if sentence.role == Role.PROSE)
+    headings = (sentence for sentence in split(text) if sentence.role == Role.HEADING)
+    return _first_tokens(prose, limit) or _first_tokens(headings, limit)
+
+
+def _first_tokens(found: Iterable[Sentence], limit: int | None) -> list[str]:
+    lines = []
+    for sentence in found:
+        if limit == 0:
+            break
+        tokens = list(itertools.islice(TOKEN.finditer(sentence.text), limit))
+        if tokens:
+            lines.append(" ".join(sentence.text[tokens[0].start() : tokens[-1].end()].split()))
+        limit = None if limit is None else limit - len(tokens)
+    return lines
+
+
+def every_sentence(text: str) -> list[str]:
+    """A text cut after each sentence with no word left out, as a summary must be for scoring."""
+    cuts = [0, *[sentence.end for sentence in split(text)][:-1], len(text)]
+    return [line for start, end in itertools.pairwise(cuts) if (line := " ".join(text[start:end].split()))]
+
+
+def sentence_starts(tokens: list[Token]) -> list[int]:
+    """The index of each sentence's first token, by stops alone, for tokens whose text is not at hand."""
+    parts = [" " * (i > 0 and tokens[i - 1].end < token.start) + token.word for i, token in enumerate(tokens)]
+    ends = list(itertools.accumulate(map(len, parts)))
+    return [0] * bool(tokens) + [bisect.bisect(ends, end) for end in sentence_ends("".join(parts), False)]
 
 
 def with_stops(summary: str) -> str:
     """A summary with a stop after each line, which is how the model sees where its sentences end."""
-    lines = []
-    for line in summary.split("\n"):
-        last_chunk = line.rstrip("\"')]」』）”’» \t\r\xa0").rsplit(maxsplit=1)[-1:]
-        # By token, since the dot of "U.S." is no stop.
-        tokens = TOKEN.findall("".join(last_chunk))
-        if tokens and tokens[-1] not in STOPS:
-            line += " " + next((stop for script, stop in _SCRIPT_STOPS if script.match(tokens[-1])), ".")
-        lines.append(line)
-    return "\n".join(lines)
+    return "\n".join(
+        f"{line} {stop}" if (stop := missing_stop(line)) else line for line in summary.split("\n")
+    )
