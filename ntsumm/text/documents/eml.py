@@ -19,8 +19,8 @@ _FIELD = re.compile(r"\*?[^\W\d]{1,12}(?: [^\W\d]{1,9})? ?:\*? ")
 _SENDER = re.compile(r"\*?(?:From|Von|De|Da|Van|Från|Fra|Od) ?:")
 _SIGNATURE = re.compile(r"-- ?$|Sent from my \w|Get Outlook for ")
 _FAREWELL = re.compile(
-    r"(?i)(?:(?:many |with )?thanks(?: again)?|thank you|(?:best|kind|warm|with best) (?:regards|wishes)|regards"
-    r"|best|all the best|cheers|(?:yours )?(?:sincerely|faithfully)|yours(?: truly)?|cordialement"
+    r"(?i)(?:(?:many |with )?thanks(?: again)?|thank you|(?:best|kind|warm|with best) (?:regards|wishes)"
+    r"|regards|best|all the best|cheers|(?:yours )?(?:sincerely|faithfully)|yours(?: truly)?|cordialement"
     r"|(?:mit freundlichen|viele|beste) grüßen?|saludos)[,!.]?$"
 )
 _QUOTED_HTML = (

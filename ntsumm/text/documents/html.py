@@ -1,4 +1,4 @@
-"""HTML. trafilatura finds the main text of a page that does not mark it; nothing is fetched."""
+"""HTML, whose main text trafilatura finds. Nothing is fetched."""
 
 import re
 import warnings
@@ -19,14 +19,14 @@ _BLOCKS = frozenset(
     )
 )
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
-_NEVER_READ = (
-    *("head", "script", "style", "noscript", "template", "svg", "math", "iframe", "object"),
-    *("video", "audio"),
-    *("nav", "aside", "footer", "figure", "button", "select", "textarea", "dialog", "rt", "del", "s"),
+_NEVER_READ = re.findall(
+    r"\w+",
+    "head script style noscript template svg math iframe object video audio "
+    "nav aside footer figure button select textarea dialog rt del s",
 )
 _HIDDEN = lxml.etree.XPath(
-    "descendant::*[@hidden or @aria-hidden='true' or @role='navigation' or @role='banner' or @role='contentinfo'"
-    " or @role='doc-noteref' or contains(translate(@style, ' ', ''), 'display:none')"
+    "descendant::*[@hidden or @aria-hidden='true' or contains(translate(@style, ' ', ''), 'display:none')"
+    " or @role='navigation' or @role='banner' or @role='contentinfo' or @role='doc-noteref'"
     " or contains(@class, 'headerlink') or @class='toc']"
 )
 _NO_LETTERS = re.compile(r"\W++")
@@ -35,8 +35,6 @@ _PARSER = lxml.html.HTMLParser(encoding="utf-8", remove_comments=True, remove_pi
 TRUSTED_SHARE, LONG_PARAGRAPH = 0.5, 100
 # How much of its text, in letters, may lie between two paragraphs of ours.
 LONGEST_SKIP = 20_000
-# Its time grows faster than a page's size, and a page of so many paragraphs has little else on it.
-MOST_PARAGRAPHS = 400
 
 
 def parse(source: str) -> HtmlElement:
@@ -146,7 +144,4 @@ def _main_text(root: HtmlElement, found: list[tuple[HtmlElement, str]]) -> list[
 def paragraphs(data: bytes, name: str, decode: Decode) -> list[str]:
     root = parse(decode(data))
     found = list(element_paragraphs(root))
-    if len(found) > MOST_PARAGRAPHS:
-        marked = root.xpath("//main|//*[@role='main']")
-        return [text for _, text in (element_paragraphs(marked[0]) if marked else found)]
     return _main_text(root, found) if found else []

@@ -2,9 +2,12 @@
 
 import collections
 import ctypes
+import functools
 import itertools
 import re
+import statistics
 import threading
+import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -31,7 +34,7 @@ class Line(NamedTuple):
 _LOCK = threading.Lock()
 # PDFium writes a hyphen at a line's end as one of these, with no break after it.
 _LINE = re.compile(r"[^\s\x02\ufffe][^\r\n\x02\ufffe]*+[\x02\ufffe]?")
-_LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"})
+_LIGATURE = re.compile("[ﬀ-ﬆ]")
 _MONOSPACED = re.compile(rb"(?i)mono(?!type)|courier|consol|menlo|typewriter|cmtt|sftt|nimbusmon")
 _DIGITS = re.compile(r"\d++")
 _PAGE_NUMBER = re.compile(r"(?i)\W*+(?:page )?(?:\d{1,4}|[ivxl]{1,6})(?: ?(?:of|/) ?\d{1,4})?\W*+")
@@ -40,37 +43,46 @@ EDGE_LINES = 2
 
 
 def _lines(textpage: pypdfium2.PdfTextPage) -> list[Line]:
-    """Only a line's first and last character are measured: measuring all would take many times as long."""
+    """Only three characters of a line are measured, since all would take many times as long."""
     text, raw = textpage.get_text_range(errors="replace"), textpage.raw
-    x, y, left, right, low, high = (ctypes.c_double() for _ in range(6))
+    x, y, right, unused = (ctypes.c_double() for _ in range(4))
+    origin = ctypes.pointer(x), ctypes.pointer(y)
+    box = tuple(map(ctypes.pointer, (unused, right, unused, unused)))
     font, matrix = ctypes.create_string_buffer(64), pdfium.FS_MATRIX()
     aligned = len(text) == textpage.count_chars()
 
-    def index(offset: int) -> int:
-        return offset if aligned else max(0, pdfium.FPDFText_GetCharIndexFromTextIndex(raw, offset))
-
     def is_monospaced(character: int) -> bool:
-        pdfium.FPDFText_GetFontInfo(raw, character, font, len(font), None)
-        return bool(_MONOSPACED.search(font.value))
+        pdfium.FPDFText_GetFontInfo(raw, character, font, 64, None)
+        return _is_monospaced(font.value)
 
-    lines = []
+    lines, points, size = [], 0.0, 0.0
     for match in _LINE.finditer(text):
-        line = match[0].rstrip()
-        first, last = index(match.start()), index(match.start() + len(line) - 1)
-        # A bullet or a footnote's number has a size and height of its own.
-        inner = index(match.start() + len(line) // 2)
-        inner -= inner > first and line[len(line) // 2] == " "
-        pdfium.FPDFText_GetCharOrigin(raw, first, x, y)
-        start = x.value
-        pdfium.FPDFText_GetCharOrigin(raw, inner, x, y)
-        pdfium.FPDFText_GetCharBox(raw, last, left, right, low, high)
-        pdfium.FPDFText_GetMatrix(raw, inner, matrix)
-        size = pdfium.FPDFText_GetFontSize(raw, inner) * (abs(matrix.d) or abs(matrix.c))
+        line, first = match[0].rstrip(), match.start()
+        middle = len(line) // 2
+        inner, last = first + middle - (line[middle] == " "), first + len(line) - 1
+        if not aligned:
+            first, inner, last = (
+                max(0, pdfium.FPDFText_GetCharIndexFromTextIndex(raw, at)) for at in (first, inner, last)
+            )
+        pdfium.FPDFText_GetCharOrigin(raw, first, *origin)
+        left = x.value
+        if not line[0].isalpha():  # A bullet or a footnote's number has a height of its own.
+            pdfium.FPDFText_GetCharOrigin(raw, inner, *origin)
+        pdfium.FPDFText_GetCharBox(raw, last, *box)
+        # Some programs set all type in one point, and scale it.
+        if (found := pdfium.FPDFText_GetFontSize(raw, inner)) != points or found <= 1:
+            pdfium.FPDFText_GetMatrix(raw, inner, matrix)
+            points, size = found, found * (abs(matrix.d) or abs(matrix.c))
         monospaced = is_monospaced(inner) and is_monospaced(first) and is_monospaced(last)
         if line[-1] in "\x02\ufffe":
             line = line[:-1] + "-"
-        lines.append(Line(line, min(start, left.value), max(start, right.value), y.value, size, monospaced))
+        lines.append(Line(line, left, right.value, y.value, size, monospaced))
     return lines
+
+
+@functools.lru_cache(maxsize=256)
+def _is_monospaced(font: bytes) -> bool:
+    return bool(_MONOSPACED.search(font))
 
 
 def _pages(data: bytes, name: str) -> list[list[Line]]:
@@ -113,9 +125,9 @@ def _without_running_heads(pages: list[list[Line]]) -> list[list[Line]]:
         apart = not any(line.size / 2 < abs(distance) < 1.7 * line.size for distance in distances)
         if _PAGE_NUMBER.fullmatch(line.text):
             return apart or count > 1
-        if has_stop(line.text):
-            return count > most and apart
-        return count > most or (outermost and apart and (count > 1 or heights[round(line.baseline)] > most))
+        smaller = count > most and line.size < 0.95 * statistics.median(other.size for other in page)
+        recurs = count > most if has_stop(line.text) else count > 1 or heights[round(line.baseline)] > most
+        return smaller or (outermost and apart and recurs)
 
     running = [
         {line for line in lines if is_running(line, page)} for page, lines in zip(pages, edges, strict=True)
@@ -184,7 +196,7 @@ def paragraphs(data: bytes, name: str, decode: Decode) -> Iterator[str]:
     for i in range(len(lines)):
         if i + 1 == len(lines) or not _goes_on(lines, i, leading):
             text = "\n".join(line.text for line in lines[first : i + 1])
-            text = rejoined(text if text.isascii() else text.translate(_LIGATURES))
+            text = rejoined(_LIGATURE.sub(lambda match: unicodedata.normalize("NFKC", match[0]), text))
             if text and not is_row_or_code(text):
                 yield text
             first = i + 1
