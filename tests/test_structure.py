@@ -139,6 +139,7 @@ def test_a_word_split_by_a_wrap_is_whole_again(wrapped, whole):
         ["It lost approx. 40 books (see Fig. 2 and Sec. 4).", "The Dept. of Works has an est. 3.2 million."],
         ["Brandt et al. (2021) went to the Univ. Library.", "It has maps, books, etc.", "The end came."],
         ["Am 14. März kommen Bücher bzw. Karten, vgl. Abb. 2.", "Dann ist Schluss."],
+        ["it shut .", "( it was late ) , they say .", "is it no . 1 ?"],
         ["She was 14.", "Police said no.", "Staff love art.", "iPhones are banned."],
         ['"Why now?" he asked.', "« Pourquoi ? »", "Nobody knew."],
     ],

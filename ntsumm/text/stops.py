@@ -13,7 +13,7 @@ CLOSERS = "\"')]」』）”’»"
 _ANY_STOP = re.escape("".join(sorted(STOPS)))
 # A stop with the marks that close after it. French sets its closing quote apart.
 _STOP = re.compile(rf"[{_ANY_STOP}](?:[{_ANY_STOP}{re.escape(CLOSERS)}]|[ \xa0\u202f][»!?]| \.(?!\S))*+")
-_NEXT_WORD = re.compile(r"\s*+([(\[]?+)(\S{0,20})")
+_NEXT_WORD = re.compile(r"\s*+((?:[(\[](?=\S))?+)(\S{0,20})")
 _CASED = regex.compile(r"\p{Lu}\p{Ll}")
 _NO_VOWEL = re.compile(r"[B-DF-HJ-NP-TV-XZb-df-hj-np-tv-xz][b-df-hj-np-tv-xz]++")
 _SCRIPT_STOPS = (
