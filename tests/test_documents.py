@@ -17,7 +17,7 @@ from reportlab.pdfgen.canvas import Canvas
 
 from ntsumm.errors import UserError
 from ntsumm.text.documents import FORMATS, document_text, limits, pdf
-from ntsumm.text.sentences import sentences
+from ntsumm.text.sentences import prose_sentences
 from ntsumm.text.structure import read_tokens
 
 DOCUMENT = [
@@ -128,7 +128,7 @@ MAKERS = {
 
 def assert_reads_as(text, document):
     plain = "\n\n".join("- " * (tag == "li") + text for tag, text in document)
-    assert sentences(text) == sentences(plain)
+    assert prose_sentences(text) == prose_sentences(plain)
     found, expected = read_tokens(text), read_tokens(plain)
     assert [token.word for token in found.tokens] == [token.word for token in expected.tokens]
     assert found.quotable == expected.quotable
@@ -137,7 +137,7 @@ def assert_reads_as(text, document):
 @pytest.mark.parametrize("format", sorted(set(FORMATS.values())))
 def test_one_text_reads_the_same_in_every_form(format):
     text = text_of(MAKERS[format](DOCUMENT), format)
-    assert len(sentences(text)) == 8
+    assert len(prose_sentences(text)) == 8
     assert_reads_as(text, DOCUMENT)
 
 
@@ -191,7 +191,7 @@ def test_raised_numbers_are_marks_after_words_and_powers_after_digits():
     made.save(file := io.BytesIO())
     page = "It holds 10<sup>6</sup> books.<sup><a href='#n'>2</a></sup> It shut."
     for data, format in ((file.getvalue(), "docx"), (page, "html"), (page, "markdown")):
-        assert sentences(text_of(data, format)) == ["It holds 10⁶ books.", "It shut."]
+        assert prose_sentences(text_of(data, format)) == ["It holds 10⁶ books.", "It shut."]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 from ntsumm.data.lexicon import Lexicon
 from ntsumm.ids import Kind
 from ntsumm.text.blocks import Role
-from ntsumm.text.sentences import every_sentence, sentence_starts, sentences
+from ntsumm.text.sentences import prose_sentences, sentence_starts, sentences
 from ntsumm.text.structure import model_text, read_tokens, reading_of, split
 from ntsumm.text.tokens import tokenize
 
@@ -36,7 +36,7 @@ def read(text):
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
 def test_a_wrapped_line_ends_no_sentence(width, line_end):
     text = f"Longer hours\n\n{textwrap.fill(TEXT, width)}\n".replace("\n", line_end)
-    assert sentences(text) == STORY
+    assert prose_sentences(text) == STORY
     assert read(text) == words(f"Longer hours. {TEXT}")
 
 
@@ -54,7 +54,7 @@ def test_a_wrapped_line_ends_no_sentence(width, line_end):
 )
 def test_a_heading_is_read_but_not_quoted(heading, width, gap):
     text = gap.join([heading, textwrap.fill(f"{A} {B}", width), heading, textwrap.fill(f"{C} {D}", width)])
-    assert sentences(text) == STORY[:4]
+    assert prose_sentences(text) == STORY[:4]
     reading = read_tokens(text)
     unquoted = [token.word for token, may in zip(reading.tokens, reading.quotable, strict=True) if not may]
     assert unquoted == 2 * words(heading.removeprefix("2.1 ").removesuffix(".") + " .")
@@ -70,7 +70,7 @@ def test_list_items_are_sentences_without_their_markers(markers, gap):
         f"{second}Two staff will be hired",
         E,
     ]
-    assert sentences(gap.join(lines)) == ["The room stays open until ten", "Two staff will be hired", E]
+    assert prose_sentences(gap.join(lines)) == ["The room stays open until ten", "Two staff will be hired", E]
     assert read(gap.join(lines)) == words(
         f"The changes are. The room stays open until ten. Two staff will be hired. {E}"
     )
@@ -101,7 +101,7 @@ def test_contents_tables_code_and_references_are_not_read(aside):
 @pytest.mark.parametrize("gap", [" ", "\n\n"])
 def test_footnote_marks_are_passed_over(mark, gap):
     text = gap.join(sentence + mark for sentence in STORY)
-    assert sentences(text) == STORY
+    assert prose_sentences(text) == STORY
     assert read(text) == words(TEXT)
 
 
@@ -128,7 +128,7 @@ def test_powers_and_indices_are_no_footnote_marks():
 )
 def test_a_word_split_by_a_wrap_is_whole_again(wrapped, whole):
     text = f"They spoke of the {wrapped} again."
-    assert sentences(text) == [f"They spoke of the {whole} again."]
+    assert prose_sentences(text) == [f"They spoke of the {whole} again."]
     tokens = read_tokens(text).tokens
     assert text[tokens[4].start : tokens[-3].end] == wrapped
 
@@ -145,7 +145,7 @@ def test_a_word_split_by_a_wrap_is_whole_again(wrapped, whole):
     ],
 )
 def test_only_a_stop_that_ends_a_sentence_is_of_that_kind(lines):
-    assert sentences(" ".join(lines)) == lines
+    assert prose_sentences(" ".join(lines)) == lines
     reading = read_tokens(" ".join(lines))
     assert reading.sentence_numbers == [i for i, line in enumerate(lines) for _ in words(line)]
     assert reading.kinds.count(Kind.STOP) == len(lines)
@@ -153,11 +153,11 @@ def test_only_a_stop_that_ends_a_sentence_is_of_that_kind(lines):
 
 def test_unpunctuated_text_is_cut_into_pieces_that_lose_no_word():
     spoken = " ".join(word for word in words(TEXT * 5) if word.isalpha())
-    pieces = sentences(textwrap.fill(spoken, 40))
+    pieces = prose_sentences(textwrap.fill(spoken, 40))
     assert " ".join(pieces) == spoken
     assert all(8 <= len(piece.split()) <= 40 and not piece.endswith((" the", " of")) for piece in pieces)
-    assert read(spoken).count(".") == len(sentences(spoken))
-    assert max(map(len, sentences("猫" * 5000))) < 200
+    assert read(spoken).count(".") == len(prose_sentences(spoken))
+    assert max(map(len, prose_sentences("猫" * 5000))) < 200
 
 
 @pytest.mark.parametrize(
@@ -207,7 +207,7 @@ def test_a_long_text_is_split_as_a_short_one_and_only_as_far_as_is_read(gap):
             return super().__getitem__(part)
 
     book = gap.join([textwrap.fill(TEXT, 70) if gap == "\n" else TEXT] * 100)
-    assert sentences(book) == STORY * 100
+    assert prose_sentences(book) == STORY * 100
     reading = read_tokens(Watched(book), 400)
     assert (reading.tokens, reading.truncated) == (tokenize(book, 400), True)
     assert 0 < Watched.furthest < len(book) / 5
@@ -267,10 +267,10 @@ def test_every_view_of_a_random_text_agrees():
         for word, start, end in reading.tokens:
             assert start == end or word[0] == text[start].lower() or word in "\"'", text
         assert reading_of(text, reading.tokens).kinds == reading.kinds, text
-        assert "".join("".join(every_sentence(text)).split()) == "".join(text.split()), text
+        assert [*filter(str.isalnum, "".join(sentences(text)))] == [*filter(str.isalnum, text)], text
 
 
 def test_sentences_stop_at_a_limit_and_can_be_found_from_tokens_alone():
-    assert sentences(f"Hours\n\n{TEXT}", len(words(A)) + 2) == [A, "Mr. Hale"]
-    assert sentences("Hours\n\nStaff") == ["Hours", "Staff"]
+    assert prose_sentences(f"Hours\n\n{TEXT}", len(words(A)) + 2) == [A, "Mr. Hale"]
+    assert prose_sentences("Hours\n\nStaff") == ["Hours", "Staff"]
     assert sentence_starts(tokenize('See a.org now. "It is No. 1." Go')) == [0, 6, 14]

@@ -6,33 +6,34 @@ from collections.abc import Iterable
 
 from ntsumm.text.blocks import Role
 from ntsumm.text.stops import missing_stop, sentence_ends
-from ntsumm.text.structure import Sentence, split
+from ntsumm.text.structure import split
 from ntsumm.text.tokens import TOKEN, Token
 
 
 def sentences(text: str, limit: int | None = None) -> list[str]:
-    """The sentences that may be quoted, each on one line, as far as `limit` tokens of them go."""
-    prose = (sentence for sentence in split(text) if sentence.role == Role.PROSE)
-    headings = (sentence for sentence in split(text) if sentence.role == Role.HEADING)
+    """The sentences among the first `limit` tokens, each on one line. No word is left out."""
+    ends = (sentence.end for sentence, _ in itertools.pairwise(split(text)))
+    cuts = itertools.pairwise(itertools.chain([0], ends, [len(text)]))
+    return _first_tokens((text[start:end] for start, end in cuts), limit)
+
+
+def prose_sentences(text: str, limit: int | None = None) -> list[str]:
+    """The sentences that may be quoted, as they are read, as far as `limit` tokens of them go."""
+    prose = (sentence.text for sentence in split(text) if sentence.role == Role.PROSE)
+    headings = (sentence.text for sentence in split(text) if sentence.role == Role.HEADING)
     return _first_tokens(prose, limit) or _first_tokens(headings, limit)
 
 
-def _first_tokens(found: Iterable[Sentence], limit: int | None) -> list[str]:
+def _first_tokens(found: Iterable[str], limit: int | None) -> list[str]:
     lines = []
     for sentence in found:
         if limit == 0:
             break
-        tokens = list(itertools.islice(TOKEN.finditer(sentence.text), limit))
+        tokens = list(itertools.islice(TOKEN.finditer(sentence), limit))
         if tokens:
-            lines.append(" ".join(sentence.text[tokens[0].start() : tokens[-1].end()].split()))
+            lines.append(" ".join(sentence[tokens[0].start() : tokens[-1].end()].split()))
         limit = None if limit is None else limit - len(tokens)
     return lines
-
-
-def every_sentence(text: str) -> list[str]:
-    """A text cut after each sentence with no word left out, as a summary must be for scoring."""
-    cuts = [0, *[sentence.end for sentence in split(text)][:-1], len(text)]
-    return [line for start, end in itertools.pairwise(cuts) if (line := " ".join(text[start:end].split()))]
 
 
 def sentence_starts(tokens: list[Token]) -> list[int]:
