@@ -28,17 +28,17 @@ def peak_gib() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2 ** (30 if sys.platform == "darwin" else 20)
 
 
-def last_json_line(command: list[Any]) -> Any:
-    done = subprocess.run(list(map(str, command)), cwd=CHECKOUT, capture_output=True, text=True)
+def last_json_line(command: list[Any], checkout: Path = CHECKOUT) -> Any:
+    done = subprocess.run(list(map(str, command)), cwd=checkout, capture_output=True, text=True)
     if done.returncode:
         raise SystemExit(f"{' '.join(map(str, command))[:200]} failed:\n{done.stderr[-3000:]}")
     return json.loads(done.stdout.splitlines()[-1])
 
 
-def apart(module: str, function: str, *arguments: Any) -> Any:
+def apart(module: str, function: str, *arguments: Any, checkout: Path = CHECKOUT) -> Any:
     """Call a function in a fresh process, which has its own devices and its own peak of memory."""
     call = f"import json, sys, {module} as m; print(json.dumps(m.{function}(*json.loads(sys.argv[1]))))"
-    return last_json_line([sys.executable, "-c", call, json.dumps(arguments, default=str)])
+    return last_json_line([sys.executable, "-c", call, json.dumps(arguments, default=str)], checkout)
 
 
 def hardware() -> str:

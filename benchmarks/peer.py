@@ -6,24 +6,26 @@ Both go through their real training loop and their real decoding command, batchi
 """
 
 import argparse
+import collections
 import itertools
 import json
+import os
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
-import venv
 from pathlib import Path
 from typing import Any
 
 from benchmarks.measuring import apart, hardware, last_json_line, peak_gib, seconds
+from ntsumm.cli import process
 
 BATCH, OUTPUT_LENGTH = 16, 56
 # Those of benchmarks/opennmt.py. Both models feed the context to the decoder.
 EQUAL_SIZES = {
     "model.encoder_size": 128,
     "model.attention_size": 256,
-    "model.precision": "float32",
     "loss.coverage_from": 0,
     "decode.min_length": OUTPUT_LENGTH,
     "decode.max_length": OUTPUT_LENGTH,
@@ -37,11 +39,23 @@ PEER_PACKAGES = (
 )
 
 
+def old_python() -> str:
+    """OpenNMT-py's tokenizer has no build for later ones."""
+    pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv", "versions")
+    for candidate in ("python3.11", *map(str, pyenv.glob("3.11.*/bin/python"))):
+        if (
+            shutil.which(candidate)
+            and not subprocess.run([candidate, "-c", ""], capture_output=True).returncode
+        ):
+            return candidate
+    raise SystemExit("OpenNMT-py needs Python 3.11; put python3.11 on the PATH")
+
+
 def peer_python(folder: Path) -> Path:
     python, ready = folder / "bin" / "python", folder / "ready"
     if not ready.exists():
         print(f"installing OpenNMT-py in {folder}", file=sys.stderr)
-        venv.create(folder, with_pip=True)
+        subprocess.run([old_python(), "-m", "venv", folder], check=True)
         for packages in PEER_PACKAGES:
             subprocess.run(
                 [python, "-m", "pip", "install", "--quiet", *packages], stdout=sys.stderr, check=True
@@ -69,12 +83,17 @@ def set_up_ours(data: str, steps: int, folder: str) -> None:
     write_untrained(f"{folder}/corpus", "pointer_coverage", EQUAL_SIZES, f"{folder}/model")
 
 
-def train_ours(folder: str, steps: int) -> dict[str, float]:
+def train_ours(folder: str, steps: int, precision: str) -> dict[str, float]:
     """The first pass over the rows compiles every shape, and the second is timed."""
+    process.set_up(1)
     import ntsumm
 
     with tempfile.TemporaryDirectory() as run:
-        settings = EQUAL_SIZES | {"train.log_every": steps}
+        settings = EQUAL_SIZES | {
+            "train.log_every": steps,
+            "model.precision": precision,
+            "validation.every": 10**6,
+        }
         ntsumm.train(
             "pointer_coverage",
             f"{folder}/corpus",
@@ -83,15 +102,19 @@ def train_ours(folder: str, steps: int) -> dict[str, float]:
             steps=2 * steps,
             settings=settings,
         )
-        second_pass = json.loads(Path(run, "metrics.jsonl").read_text().splitlines()[1])
+        records = map(json.loads, Path(run, "metrics.jsonl").read_text().splitlines())
+        second_pass = [record for record in records if record["split"] == "train"][1]
     return {"train_examples_per_s": second_pass["examples_per_second"], "train_peak_gib": peak_gib()}
 
 
-def decode_ours(folder: str, data: str, count: int) -> dict[str, float]:
+def decode_ours(folder: str, data: str, count: int, precision: str) -> dict[str, float]:
+    process.set_up()
     import ntsumm
 
-    model = ntsumm.load(f"{folder}/model")
-    articles = [document.article for document in first_documents(data, count)]
+    model = ntsumm.load(f"{folder}/model", settings={"model.precision": precision})
+    # A summary's least length follows a short article's, so those are repeated to make up the length.
+    texts = [document.article for document in first_documents(data, count)]
+    articles = [" ".join([text] * -(-3 * OUTPUT_LENGTH // len(text.split()))) for text in texts]
     model.summarize(articles)
     return {"beam_articles_per_s": count / seconds(lambda: model.summarize(articles))}
 
@@ -111,24 +134,30 @@ def main() -> None:
     # OpenNMT-py warms up on one more batch.
     peer = [peer_python(options.env.absolute()), "benchmarks/opennmt.py", data]
     peer += ["--steps", options.steps, "--articles", options.articles]
-    rounds: dict[str, list[dict[str, float]]] = {"ours": [], "opennmt": []}
+    rounds: dict[str, list[dict[str, float]]] = collections.defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
         apart("benchmarks.peer", "set_up_ours", data, options.steps + 1, folder)
-        for _ in range(options.rounds):
-            rounds["opennmt"].append(last_json_line(peer))
-            training = apart("benchmarks.peer", "train_ours", folder, options.steps + 1)
-            rounds["ours"].append(
-                training | apart("benchmarks.peer", "decode_ours", folder, data, options.articles)
+        for _, precision in itertools.product(range(options.rounds), ("float32", "auto")):
+            rounds[f"opennmt_{precision}"].append(
+                last_json_line(peer + ["--bfloat16"] * (precision == "auto"))
             )
+            training = apart("benchmarks.peer", "train_ours", folder, options.steps + 1, precision)
+            decoding = apart("benchmarks.peer", "decode_ours", folder, data, options.articles, precision)
+            rounds[f"ours_{precision}"].append(training | decoding)
     result: dict[str, Any] = {
         system: {name: round(statistics.median(run[name] for run in runs), 2) for name in runs[0]}
         for system, runs in rounds.items()
     }
     measures = {"train": "train_examples_per_s", "beam": "beam_articles_per_s", "memory": "train_peak_gib"}
-    result |= {
-        f"{what}_ratio": round(result["ours"][name] / result["opennmt"][name], 2)
-        for what, name in measures.items()
-    }
+    for what, name in measures.items():
+        # The peer counts at its best, in whichever precision that is.
+        best = (min if what == "memory" else max)(
+            result[f"opennmt_{kind}"][name] for kind in ("float32", "auto")
+        )
+        result[f"{what}_ratio"] = round(result["ours_auto"][name] / best, 2)
+        result[f"{what}_ratio_float32"] = round(
+            result["ours_float32"][name] / result["opennmt_float32"][name], 2
+        )
     print(json.dumps(result | {"hardware": hardware()}, indent=None if options.json else 2))
 
 

@@ -1,5 +1,6 @@
 """The time, memory and arithmetic of one training step."""
 
+import os
 import time
 from typing import Any
 
@@ -52,6 +53,7 @@ def step_cost(
     """Of the config's first stage, at full lengths, with a `run`'s weights or fresh ones."""
     config = load_config(preset, {"train.curriculum": (), **settings})
     process.set_up(config.train.cpu_devices)
+    jax.config.update("jax_num_cpu_devices", int(os.environ.get("JAX_NUM_CPU_DEVICES", 1)))
     corpus, trained = Corpus(corpus_folder), run and Run.open(run)
     vocabulary = trained.vocabulary if trained else filled_vocabulary(corpus, config)
     config = fit_to_data(config, corpus, vocabulary)

@@ -10,15 +10,19 @@ import functools
 import itertools
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import ntsumm
-from benchmarks.measuring import apart, hardware, peak_gib, seconds
+from benchmarks import release
+from benchmarks.measuring import CHECKOUT, apart, hardware, last_json_line, peak_gib, seconds
+from ntsumm.cli import process
 from ntsumm.data.readers import open_source
 from ntsumm.evaluation.baselines import lead
 from ntsumm.evaluation.scores import rouge_scores
@@ -36,13 +40,16 @@ ONE_SHAPE = {"data.shapes": 1}
 
 
 class Suite:
-    def __init__(self, data: Path, scratch: Path, run: Path | None, corpus: Path | None) -> None:
+    def __init__(self, data: Path, scratch: Path, run: Path | None, corpus: Path | None, rounds: int) -> None:
+        self.rounds = rounds
         self.data, self.scratch, self._run, self._corpus = data, scratch, run, corpus
 
     @functools.cached_property
     def corpus(self) -> Path:
+        """Prepared by the release, so that both can read it."""
         if self._corpus is None:
-            ntsumm.prepare(self.data, self.scratch / "corpus")
+            command = [sys.executable, "-m", "ntsumm", "prepare", "--json", "--data", self.data]
+            last_json_line([*command, "--out", self.scratch / "corpus"], self.release)
         return self._corpus or self.scratch / "corpus"
 
     @functools.cached_property
@@ -54,8 +61,52 @@ class Suite:
     def step(self, preset: str, settings: dict[str, Any], *rest: Any) -> dict[str, float]:
         return apart("benchmarks.steps", "step_cost", self.corpus, preset, settings, *rest)
 
-    def fast(self) -> dict[str, Any]:
-        return self.step("fast", {}, 40)
+    @functools.cached_property
+    def release(self) -> Path:
+        return release.unpack(release.RELEASE, self.scratch / "release")
+
+    def against_release(self, measure: Any, *arguments: Any) -> dict[str, float]:
+        return release.in_turn(functools.partial(measure, *arguments), self.release, self.rounds)
+
+    def peer(self) -> dict[str, Any]:
+        shard = open_source(self.data).files("train")[0]
+        return last_json_line(
+            [sys.executable, "-m", "benchmarks.peer", "--data", shard, "--rounds", self.rounds, "--json"]
+        )
+
+    def steps(self) -> dict[str, Any]:
+        kinds = {
+            "fast": ("fast", {}, 40),
+            "fast_rl": ("fast", {"train.steps": 0}, 20),
+            "chang_improved": ("chang_improved", ONE_SHAPE, 3),
+            "netsumm_50": ("netsumm_50", ONE_SHAPE, 3),
+        }
+        return {
+            name: self.against_release(release.examples_per_second, self.corpus, *kind)
+            for name, kind in kinds.items()
+        }
+
+    def start(self) -> dict[str, Any]:
+        return {
+            "seconds_to_tenth_step": self.against_release(release.seconds_to_tenth_step, self.corpus),
+            "seconds_of_compilation": self.against_release(release.seconds_of_compilation, self.corpus),
+        }
+
+    def shipped(self) -> dict[str, Any]:
+        """On raw articles, beside sumy's LexRank, which the `benchmark` extra installs."""
+        raw = (
+            document.article
+            for document in open_source(self.data).read("train")
+            if not document.article.islower()
+        )
+        path = self.scratch / "articles.json"
+        path.write_text(json.dumps(list(itertools.islice(raw, 1000))))
+        return self.against_release(release.articles_per_second, path) | {
+            "sumy": apart("benchmarks.suite", "time_sumy", path)
+        }
+
+    def warm(self) -> dict[str, Any]:
+        return apart("benchmarks.suite", "time_warm", self.data)
 
     def presets(self) -> dict[str, Any]:
         rate = apart("benchmarks.steps", "matmul_gflops")
@@ -127,24 +178,21 @@ class Suite:
         return results
 
     def command(self) -> dict[str, Any]:
+        """The shipped model on one article, with an empty compilation cache and then with that one."""
         article = self.scratch / "article.txt"
         article.write_text(next(open_source(self.data).read("test")).article, encoding="utf-8")
+        environment = release.with_cache(str(self.scratch / "cache"))
 
-        def timed(*arguments: Any) -> float:
-            call = functools.partial(
-                subprocess.run, [sys.executable, *arguments], capture_output=True, check=True
-            )
-            call()
-            return seconds(call, 3)
+        def timed(*arguments: Any, repeats: int = 5) -> float:
+            options = {"capture_output": True, "check": True, "env": environment, "cwd": CHECKOUT}
+            return seconds(lambda: subprocess.run([sys.executable, *arguments], **options), repeats)
 
         return {
-            "import_seconds": timed("-c", "import jax, flax, orbax.checkpoint"),
-            "summarize_seconds": timed("-m", "ntsumm", "summarize", article, "--run", self.run),
+            "import_jax_seconds": timed("-c", "import jax"),
+            "first_seconds": timed("-m", "ntsumm", "summarize", article, repeats=1),
+            "second_seconds": timed("-m", "ntsumm", "summarize", article),
             "help_seconds": timed("-m", "ntsumm", "--help"),
         }
-
-    def summarize(self) -> dict[str, Any]:
-        return apart("benchmarks.suite", "time_summarize", self.data, self.run)
 
     def tenfold(self) -> dict[str, Any]:
         sizes = {
@@ -158,6 +206,7 @@ class Suite:
 
 def time_loop(corpus: str, run: str) -> dict[str, float]:
     """One round of steps, validation and saving, after the first round has compiled everything."""
+    process.set_up()
     from ntsumm.training.loop import Trainer
     from ntsumm.training.presets import load_config
 
@@ -183,41 +232,49 @@ def time_prepare(data: str, out: str) -> dict[str, float]:
     return {"seconds": wall, "cores": sum(os.times()[:4]) / wall, "peak_gib": peak_gib()}
 
 
-def time_summarize(data: str, run: str) -> dict[str, float]:
-    model = ntsumm.load(run)
+def time_sumy(articles: str) -> float:
+    """Articles a second. Patterns split the text: that is quicker than sumy's way, and needs no download."""
+    from sumy.parsers.plaintext import PlaintextParser
+    from sumy.summarizers.lex_rank import LexRankSummarizer
+
+    tokenizer = SimpleNamespace(
+        to_sentences=re.compile(r"(?<=[.!?])\s+").split, to_words=re.compile(r"\w+").findall
+    )
+    texts, lex_rank = json.loads(Path(articles).read_text()), LexRankSummarizer()
+    return len(texts) / seconds(
+        lambda: [lex_rank(PlaintextParser.from_string(text, tokenizer).document, 3) for text in texts]
+    )
+
+
+def time_warm(data: str) -> dict[str, float]:
+    """From Python, with nothing set. The slowest call is over texts of 30 lengths that it has not met."""
+    model = ntsumm.load()
     articles = [document.article for document in itertools.islice(open_source(data).read("test"), 1000)]
-    results = {}
-    for count, repeats in ((1, 9), (10, 3), (1000, 1)):
-        model.summarize(articles[:count])
-        results[f"seconds_for_{count}"] = seconds(
-            functools.partial(model.summarize, articles[:count]), repeats
-        )
+    results = {"warm_up_seconds": seconds(model.warm_up)}
+    texts = [article[: 100 * (i + 1)] for i, article in enumerate(articles[:30])]
+    results["slowest_single_seconds"] = max(
+        seconds(functools.partial(model.summarize, text)) for text in texts
+    )
+    for count in (10, 1000):
+        results[f"seconds_for_{count}"] = seconds(functools.partial(model.summarize, articles[:count]))
+    results["seconds_for_100_at_150_words"] = seconds(lambda: model.summarize(articles[:100], words=150))
     return results
 
 
 def main() -> None:
-    parts = [
-        "fast",
-        "loop",
-        "rl",
-        "rl_full_size",
-        "presets",
-        "scoring",
-        "prepare",
-        "command",
-        "summarize",
-        "tenfold",
-    ]
+    parts = ["peer", "steps", "start", "shipped", "command", "warm"]
+    parts += ["loop", "rl", "rl_full_size", "presets", "scoring", "prepare", "tenfold"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--run", type=Path, help="a trained `fast` run")
-    parser.add_argument("--corpus", type=Path, help="the data, already prepared")
+    parser.add_argument("--corpus", type=Path, help="the data, already prepared by the release")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--rounds", type=int, default=1, help="of each comparison; the median counts")
     options = parser.parse_args()
     print(json.dumps({"hardware": hardware()}))
     with tempfile.TemporaryDirectory() as scratch:
         run, corpus = (path and path.resolve() for path in (options.run, options.corpus))
-        suite = Suite(options.data.resolve(), Path(scratch), run, corpus)
+        suite = Suite(options.data.resolve(), Path(scratch), run, corpus, options.rounds)
         for part in options.only:
             rounded = json.loads(
                 json.dumps(getattr(suite, part)()), parse_float=lambda text: round(float(text), 3)

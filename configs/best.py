@@ -17,4 +17,5 @@ def get_config() -> ConfigDict:
     config.train.update(steps=3000, batch_size=64, checkpoint_every=200)
     config.rl.update(steps=1200, batch_size=32, match_validation=0.8, splice_penalty=0.013)
     config.validation.update(every=1500, examples=1024)
+    config.decode.beam_size = 5
     return config

@@ -15,7 +15,7 @@ if [ -z "${JAX_COMPILATION_CACHE_DIR:-}" ]; then
     export JAX_COMPILATION_CACHE_DIR
     trap 'rm -rf "$JAX_COMPILATION_CACHE_DIR"' EXIT
 fi
-# See "On an accelerator" in docs/performance.md.
+# The command's own flags, and one that it leaves to the user. See "On an accelerator" in docs/performance.md.
 export XLA_FLAGS="${XLA_FLAGS:---xla_gpu_enable_triton_gemm=false \
 --xla_gpu_enable_command_buffer=+WHILE,+CONDITIONAL --xla_gpu_graph_min_graph_size=1}"
 timeout 470 "${PYTHON:-python3}" -m benchmarks.accelerator "$@"

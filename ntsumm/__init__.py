@@ -10,11 +10,22 @@ if TYPE_CHECKING:
     from ntsumm.evaluation.evaluate import evaluate
     from ntsumm.inference.summarizer import Summarizer, load
     from ntsumm.inspection.trace import Trace, compare
-    from ntsumm.runs.corpora import prepare
+    from ntsumm.runs.corpora import prepare, read
     from ntsumm.runs.folder import export
     from ntsumm.training.train import train
 
-__all__ = ["Summarizer", "Trace", "UserError", "compare", "evaluate", "export", "load", "prepare", "train"]
+__all__ = [
+    "Summarizer",
+    "Trace",
+    "UserError",
+    "compare",
+    "evaluate",
+    "export",
+    "load",
+    "prepare",
+    "read",
+    "train",
+]
 
 # Imported on first use, so that `ntsumm --help` and scoring a file do not wait for JAX.
 _HOMES = {
@@ -25,6 +36,7 @@ _HOMES = {
     "export": "runs.folder",
     "load": "inference.summarizer",
     "prepare": "runs.corpora",
+    "read": "runs.corpora",
     "train": "training.train",
 }
 

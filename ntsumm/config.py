@@ -31,7 +31,7 @@ SEARCHES: dict[str, dict[str, float]] = {
     "plain": {"selector_bonus": 0.0, "splice_penalty": 0.0, "length_penalty": 1.0, "block_ngrams": 3},
     # The bonus makes scores positive, so a lower length penalty lengthens summaries. Blocking shorter runs
     # would break off a copied sentence at a name that was used before.
-    "guided": {"selector_bonus": 4.0, "splice_penalty": 16.0, "length_penalty": 0.4, "block_ngrams": 6},
+    "guided": {"selector_bonus": 6.0, "splice_penalty": 16.0, "length_penalty": 0.65, "block_ngrams": 6},
 }
 
 
@@ -195,6 +195,7 @@ class Decode:
     block_ngrams: int | None = setting(
         3, "Never write the same run of this many tokens twice; 0 for no rule, None likewise."
     )
+    copy_numbers: bool = setting(True, "Write a word that holds a digit only if the article has it.")
     batch_size: int = setting(32, "Most articles that a device decodes at once.", 1)
 
     @property

@@ -1,9 +1,11 @@
 """The only file that knows pmap, and how many devices and processes there are."""
 
 import contextlib
+import functools
 import itertools
 import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -156,11 +158,34 @@ def spread(function: Callable, donate_first: bool = False) -> Callable:
     return jax.pmap(function, AXIS, donate_argnums=(0,) if donate_first else ())
 
 
-def over_rows(function: Callable) -> Callable:
-    """Split `function(replicated, rows)` over all devices. Every process gives and gets all rows."""
-    gathering = spread(lambda replicated, rows: lax.all_gather(function(replicated, rows), AXIS, tiled=True))
+def over_rows(function: Callable, name: str) -> Callable:
+    """Split `function(replicated, rows)` over all devices. It takes `own_rows`, and gives all rows."""
 
-    def call(replicated: Any, rows: Any) -> Any:
-        return unreplicate(gathering(replicated, jax.tree.map(lambda x: x[local_rows(len(x))], rows)))
+    def gathered(replicated: Any, rows: Any) -> Any:
+        return lax.all_gather(function(replicated, rows), AXIS, tiled=True)
 
-    return call
+    gathered.__name__ = name
+    return spread(gathered)
+
+
+def own_rows(tree: Any) -> Any:
+    """Of a batch that every process has whole, the rows of this process's devices."""
+    return jax.tree.map(lambda x: x[local_rows(len(x))], tree)
+
+
+def compile_soon(program: Any, *arguments: Any) -> Future:
+    """What `spread` gave, compiled for arguments like these on a thread of its own."""
+    if jax.process_count() > 1:  # Processes tune a GPU's programs together, so each must wait for its turn.
+        (ready := Future[Any]()).set_result(program)
+        return ready
+    compiler = ThreadPoolExecutor(1)
+    compiling = compiler.submit(program.lower(*arguments).compile)
+    compiler.shutdown(wait=False)
+    return compiling
+
+
+def slots(count: int) -> Callable[..., list[Any]]:
+    """Gives a list for each key, to keep a compiled program in. Only the latest keys are remembered, since a
+    program takes a thousand memory mappings, of which Linux allows a process 65,530.
+    """
+    return functools.lru_cache(count)(lambda *_: [])

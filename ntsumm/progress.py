@@ -42,7 +42,7 @@ class Meter:
         self._label, self._total, self._deadline = label, total, deadline
         self._last_line, self._last_mark = time.monotonic(), -math.inf
         self._draws = not _silent and _can_redraw()
-        self._done = done
+        self._first = self._done = done
 
     @functools.cached_property
     def _bar(self) -> "Progress":
@@ -64,7 +64,7 @@ class Meter:
             speed_estimate_period=SECONDS_OF_PACE,
             get_time=time.monotonic,
         )
-        bar.add_task("", total=self._total, completed=self._done)
+        bar.add_task("", total=self._total, completed=self._first)
         return bar
 
     def __enter__(self) -> Self:

@@ -1,8 +1,10 @@
 import contextlib
+import gc
 import os
 import re
 import tempfile
 import threading
+from pathlib import Path
 
 # Set before JAX is imported. Tests compile many tiny programs and run each briefly.
 os.environ["JAX_PLATFORMS"] = "cpu"
@@ -15,11 +17,26 @@ if "PYTEST_XDIST_WORKER" not in os.environ:  # Workers share the cache of the pr
     os.environ["JAX_COMPILATION_CACHE_DIR"] = _cache.name
     os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
 
+import jax
 import pytest
 from support import EVERYTHING, copy_task, tiny, write_jsonl
 
 import ntsumm
 from ntsumm.cli import main
+from ntsumm.inference import executables
+from ntsumm.training import step
+
+
+@pytest.fixture(autouse=True)
+def few_executables():
+    """Each holds a thousand memory mappings, of which Linux allows a process 65,530."""
+    yield
+    maps = Path("/proc/self/maps")
+    if maps.exists() and maps.read_bytes().count(b"\n") > 40_000:
+        executables._slot.cache_clear()
+        step._slot.cache_clear()
+        jax.clear_caches()
+        gc.collect()
 
 
 @pytest.fixture(scope="session")

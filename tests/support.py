@@ -8,10 +8,10 @@ import jax
 import numpy as np
 import pytest
 
-from ntsumm.config import freeze
+from ntsumm.config import freeze, with_search
 from ntsumm.data.encode import Shape, encode_pairs
 from ntsumm.ids import Kind
-from ntsumm.inference.programs import Request, Weights
+from ntsumm.inference.requests import Replicated, Request
 from ntsumm.model.network import param_shapes
 from ntsumm.training.presets import load_config
 
@@ -63,7 +63,8 @@ def tiny(preset, *overrides):
         "rl.epochs": 0,
         "decode.batch_size": 16,
     }
-    return freeze(config, sizes, *overrides)
+    # One search, where a preset would have validation try two.
+    return freeze(with_search(config, "plain"), sizes, *overrides)
 
 
 def random_params(model, seed=0, scale=0.4):
@@ -83,14 +84,20 @@ def random_pairs(model, lengths=((9, 6), (4, 7), (1, 2)), shape=(9, 8), seed=0):
         article = rng.choice(words, source)
         articles.append(article)
         summaries.append(np.array([*article[:3], 6, *article[:2], model.vocab_size + 9, 5, 5])[:target])
-    return encode_pairs(articles, summaries, np.resize(KINDS, model.vocab_size + 10), Shape(*shape), model)
+    return encode_pairs(
+        articles, summaries, [np.resize(KINDS, 99)[x] for x in articles], Shape(*shape), model
+    )
 
 
 def search_inputs(model, params, articles):
     """In which every output word is a word."""
     rows = articles.copy_ids_BxS.shape[:-1]
     kinds = np.ones((*rows[:-1], model.output_vocab_size), np.int8)
-    return Weights(params, kinds), Request(articles, lengths_Bx2=np.ones((*rows, 2), np.int32))
+    anywhere = np.ones(articles.copy_ids_BxS.shape, bool)
+    request = Request(
+        articles, lengths_Bx2=np.ones((*rows, 2), np.int32), may_start_BxS=anywhere, may_end_BxS=anywhere
+    )
+    return Replicated(params, kinds, kinds == 0), request
 
 
 def copy_task(count, seed):

@@ -11,7 +11,7 @@ from support import EVERYTHING, random_pairs, random_params, search_inputs, tiny
 
 import ntsumm
 from ntsumm import parallel
-from ntsumm.config import with_search
+from ntsumm.config import SEARCHES, freeze
 from ntsumm.data.corpus import Corpus
 from ntsumm.ids import PAD
 from ntsumm.inference import programs
@@ -40,7 +40,10 @@ def feed_for(tmp_path_factory, copy_data):
 def test_training_and_beam_search_lower_for_cuda_and_tpu(preset, feed_for, monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")  # For the forms that an accelerator is given.
     feed = feed_for(tiny(preset, {"model.precision": "bfloat16", "model.unroll": 2}))
-    config, last_phase = with_search(feed.config, "guided"), plan.phases(feed.config)[-1]
+    config, last_phase = (
+        freeze(feed.config, {"decode": SEARCHES["guided"]} if feed.config.model.selector else {}),
+        plan.phases(feed.config)[-1],
+    )
     params = param_shapes(config.model)
     state = jax.eval_shape(lambda p: jax.tree.map(lambda x: x[None], fresh_state(config.train, p)), params)
     batch, step_inputs = feed(last_phase.start)

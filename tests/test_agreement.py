@@ -18,7 +18,7 @@ from ntsumm.decoding.rollout import rollout
 from ntsumm.decoding.stepping import step_function
 from ntsumm.ids import PAD, START, UNK, Articles
 from ntsumm.model.kernels import softmax
-from ntsumm.model.network import bind
+from ntsumm.model.network import bind, initial_params, param_shapes
 from ntsumm.training import presets
 
 MODELS = {name: tiny(name).model for name in presets.names()} | {
@@ -154,3 +154,16 @@ def test_dropout_and_theta_follow_each_articles_own_key():
         noisy(*jax.tree.map(lambda x: x[::-1], (articles, targets, keys)))[::-1], forward, atol=1e-6
     )
     assert np.abs(noisy(articles, targets, keys[::-1])[0] - forward[0]).max() > 1e-2
+
+
+def test_first_weights_follow_the_seed_and_have_their_spread():
+    model = dataclasses.replace(MODELS["everything"], decoder_size=64, encoder_size=64, embedding_size=64)
+    first, again, other = (initial_params(model, seed) for seed in (1, 1, 2))
+    np.testing.assert_equal(first, again)
+    assert not np.array_equal(first["embedding"], other["embedding"])
+    assert jax.tree.map(lambda x: (x.shape, x.dtype), first) == jax.tree.map(
+        lambda x: (x.shape, x.dtype), param_shapes(model)
+    )
+    assert_allclose(
+        [first["embedding"].std(), first["decoder"]["lstm"]["recurrent"].std()], [0.2, 1 / 8], rtol=0.1
+    )

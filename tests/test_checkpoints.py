@@ -76,7 +76,7 @@ def test_opening_an_export_imports_neither_orbax_nor_gcsfs():
     code = """
 import sys
 from ntsumm.runs.folder import Run
-Run.open(None).weights()
+Run.open(None).model()
 assert not {"orbax.checkpoint", "gcsfs"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", code], check=True, timeout=120)

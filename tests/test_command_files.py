@@ -22,9 +22,13 @@ ROWS = [{"id": f"-{i}", "article": text, "summary": text} for i, text in enumera
 PAIRS = [(row["id"], row["summary"]) for row in ROWS]
 
 
+def stand_in(summarize):
+    return SimpleNamespace(with_sources=lambda texts, **_: ((summary, []) for summary in summarize(texts)))
+
+
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
-    monkeypatch.setattr(ntsumm, "load", lambda **_: SimpleNamespace(stream=iter), raising=False)
+    monkeypatch.setattr(ntsumm, "load", lambda **_: stand_in(iter), raising=False)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HOME", str(tmp_path))
     write_jsonl(tmp_path / "in.jsonl", ROWS)
@@ -91,7 +95,7 @@ def test_a_file_that_appears_meanwhile_is_not_replaced(command, monkeypatch):
         yield from texts
         Path("o.jsonl").write_text("mine")
 
-    monkeypatch.setattr(ntsumm, "load", lambda **_: SimpleNamespace(stream=stream))
+    monkeypatch.setattr(ntsumm, "load", lambda **_: stand_in(stream))
     status, _, said = command("summarize", "in.jsonl", "--output", "o.jsonl")
     assert (status, Path("o.jsonl").read_text()) == (2, "mine") and "already exists" in said
     assert sorted(os.listdir()) == ["in.jsonl", "o.jsonl"]

@@ -181,7 +181,7 @@ def test_copy_ids_are_given_after_truncation():
     model = freeze({"model.vocab_size": 10, "model.output_vocab_size": 6}).model
     articles = [np.array([5, 8, 20, 8, 21]), np.array([20]), np.array([], int)]
     summaries = [np.array([20, 8, 21, 9, 4]), np.array([20, 8]), np.array([], int)]
-    ids, targets = encode_pairs(articles, summaries, np.zeros(100, np.int8), Shape(4, 5), model)
+    ids, targets = encode_pairs(articles, summaries, articles, Shape(4, 5), model)
     assert ids.input_ids_BxS.tolist() == [[5, 8, UNK, 8], [UNK, PAD, PAD, PAD], [PAD] * 4]
     assert ids.copy_ids_BxS.tolist() == [[5, 7, 8, 7], [6, PAD, PAD, PAD], [PAD] * 4]
     assert targets.tolist() == [[8, 7, UNK, UNK, 4], [6, UNK, END, PAD, PAD], [PAD] * 5]

@@ -14,6 +14,7 @@ from traitlets.config import Config
 ROOT = Path(__file__).parent.parent
 NOTEBOOKS = sorted(path.name for path in ROOT.glob("notebooks/*.ipynb"))
 QUICK = {
+    "model.precision": "float32",
     "train.steps": 4,
     "train.batch_size": 4,
     "train.log_every": 1,

@@ -93,9 +93,8 @@ def test_a_guided_beams_score_is_the_equations_and_the_gains(bonus, penalty):
         network = bind(model, params)
         memory = network.encode(articles)
         plain = step_function(network, memory), network.start(memory, K, L)
-        guide = Guide(
-            bonus, penalty, KINDS[: model.output_vocab_size], articles, memory.source.selector_logits_BxS
-        )
+        chances, anywhere = jax.nn.sigmoid(memory.source.selector_logits_BxS), np.ones((4, 9), bool)
+        guide = Guide(bonus, penalty, KINDS[: model.output_vocab_size], articles, chances, anywhere, anywhere)
         step, state = guided(guide, *plain, K)
         return beam_search(step, state, memory.active_B, K, L, Rules(4, 0)), memory.source.selector_logits_BxS
 
@@ -121,3 +120,20 @@ def test_a_guided_beams_score_is_the_equations_and_the_gains(bonus, penalty):
 def test_tokens_have_kinds_in_any_script():
     words = ["cat", "3.5", "猫", "'s", ".", "।", "。", ",", "--", "，", "،", '"', "-"]
     assert list(map(kind, words)) == [Kind.WORD] * 4 + [Kind.STOP] * 3 + [Kind.PAUSE] * 4 + [Kind.MARK] * 2
+
+
+def test_an_unsafe_cut_costs_a_jump_and_a_dot_inside_a_sentence_costs_nothing():
+    article = np.array([4, 5, 8, 7, 9, 7])  # a , b . c . where the first dot ends no sentence
+    kinds = np.where(np.arange(6) == 3, Kind.MARK, KINDS[article])
+
+    def cost(summary, may_start=True, may_end=True):
+        prices, summary = cuts.prices(article, kinds, may_start, may_end), np.array([*summary, END])
+        steps = jax.lax.scan(
+            lambda at, x: cuts.advance(prices, at, *x), cuts.beginning(prices), (summary, KINDS[summary])
+        )
+        return pytest.approx(float(steps[1].sum()))
+
+    first, last = np.arange(6) == 0, np.arange(6) == 5
+    assert cost(article, first, last) == 0
+    assert (cost([4, 7]), cost([4, 7], first, last)) == (cuts.EARLY_END_AT_PAUSE, 1)
+    assert (cost(article[2:]), cost(article[2:], first, last)) == (cuts.LATE_START_AT_PAUSE, 1)

@@ -37,6 +37,7 @@ print("a result")
 print("some progress", file=sys.stderr)
 sys.exit(143 if signals else int(os.environ.get("STATUSES", "0 0 0 0").split()[index]))
 """
+HEAR_CTRL_C = "import os, signal, sys; signal.signal(2, signal.SIG_DFL); os.execv(sys.argv[1], sys.argv[1:])"
 SKIP_OPTIONS = 'while [[ $1 == --* ]]; do echo "$1" >>"${0##*/}-options"; shift; done'
 STAND_INS = {
     "sbatch": f'{SKIP_OPTIONS}; SLURM_JOB_ID=10042 SLURM_JOB_NODELIST="node[7-8]" exec "$@"',
@@ -75,9 +76,8 @@ class Machine:
     def held(self, script, *arguments):
         """The script in a process group of its own, as at a terminal. Its processes exit after the block."""
         with subprocess.Popen(
-            [LAUNCH / script, *arguments],
+            [sys.executable, "-S", "-c", HEAR_CTRL_C, LAUNCH / script, *arguments],
             start_new_session=True,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             **self.options({"HOLD": "1"}),
         ) as process:
             try:

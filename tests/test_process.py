@@ -37,12 +37,13 @@ def test_several_processes_get_no_cache(tmp_path):
 
 def test_loading_a_model_changes_nothing_in_the_process(tmp_path):
     code = """
-import ctypes, os, jax, ntsumm
+import ctypes, os, sys, jax, ntsumm
 before = dict(os.environ), dict(jax.config.values)
 opened, ctypes.CDLL.__init__ = [], lambda self, name, *rest, init=ctypes.CDLL.__init__, **options: (
     opened.append(name), init(self, name, *rest, **options))[1]
 ntsumm.load()
 assert before[0] == os.environ and before[1].items() <= jax.config.values.items()
 assert jax.device_count() == 1 and None not in opened
+assert "flax" not in sys.modules  # A stored executable needs none of it.
 """
     python(code, tmp_path)

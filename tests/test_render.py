@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from ntsumm.text.render import render, write
+from ntsumm.text.render import write
 from ntsumm.text.structure import read_tokens
 from ntsumm.text.tokens import tokenize
 
@@ -59,24 +59,6 @@ def test_a_summary_is_written_as_a_person_would(article, summary, expected):
     usual = expected or summary[0].upper() + summary[1:]
     reading = read_tokens(article)
     assert write(words(summary), reading, spelling).text == usual
-    assert render(words(summary), article, reading.tokens, spelling) == usual
-
-
-def test_lines_can_follow_the_article():
-    article = "The room shut. Staff left at ten. It opened again."
-    summary = write(
-        words("it opened again. frank is working. the room shut."),
-        read_tokens(article),
-        spelling,
-        in_order=True,
-    )
-    assert summary.text == "The room shut.\nIt opened again.\nFrank is working."
-    assert summary.sources == [[(0, 14)], [(34, 50)], []]
-    assert [summary.text[start:end].lower() for _, start, end in summary.tokens][:3] == [
-        "it",
-        "opened",
-        "again",
-    ]
 
 
 def test_sources_are_the_stretches_that_were_copied():
@@ -105,7 +87,6 @@ def test_sources_are_the_stretches_that_were_copied():
         for line, spans in zip(result.text.split("\n"), result.sources, strict=True):
             copied = " ".join(article[start:end] for start, end in spans).replace("\xad", "")
             assert line == copied.capitalize() + "."
-        assert write(summary, read_tokens(article), str, in_order=True).sources == sorted(expected)
 
 
 def test_any_words_give_one_token_each_and_no_open_quote():
@@ -117,7 +98,7 @@ def test_any_words_give_one_token_each_and_no_open_quote():
     for _ in range(1500):
         starts = rng.choices(range(len(known)), k=rng.randint(0, 5))
         summary = [word for at in starts for word in known[at : at + rng.randint(1, 7)]]
-        text, tokens, sources = write(summary, reading, str, in_order=True)
+        text, tokens, sources = write(summary, reading, str)
         assert [token.word for token in tokens] == summary
         assert len(sources) == text.count("\n") + bool(text), summary
         for line in text.splitlines():

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from ntsumm.decoding.beam import beam_search
 from ntsumm.decoding.choose import draw, top_k
-from ntsumm.decoding.constraints import BLOCK, Rules
+from ntsumm.decoding.constraints import BLOCK, Rules, forbid
 from ntsumm.decoding.rollout import rollout
 from ntsumm.ids import END, PAD, START, UNK
 
@@ -164,3 +164,13 @@ def test_each_article_has_its_own_length_limits():
     rules = Rules(np.array([1, 4, 1, 1]), 0, np.array([6, 6, 2, 5]))
     best = beam_search(step_of(tables, attention), jnp.full((4, 2), START), jnp.ones(4, bool), 2, L, rules)
     assert (best.tokens_BxL == END).argmax(1).tolist() == [1, 4, 2, 5]
+
+
+@pytest.mark.parametrize(("written", "free"), [([4, 5, 4, 6, 4], 5), ([4, 5, 4, 6, 4, 5], 4)])
+def test_blocking_breaks_no_name_that_is_held_together_by_marks(written, free):
+    tokens = jnp.array([[[6, *written, PAD, PAD]]])
+    found = [
+        forbid(jnp.ones((1, 1, BLOCK)), tokens, len(written) + 1, Rules(0, 3, glue=glue))
+        for glue in (None, 4)
+    ]
+    assert [float(allowed[0, 0, free]) for allowed in found] == [-1, 1]

@@ -14,9 +14,10 @@ from ntsumm.cli import process
 from ntsumm.config import fields, flatten, freeze
 from ntsumm.data.corpus import Corpus
 from ntsumm.inference import programs
-from ntsumm.inference.batching import Article, length_limits
+from ntsumm.inference.batching import length_limits
 from ntsumm.model.kernels.backend import matmul_precision
 from ntsumm.model.network import param_shapes
+from ntsumm.text.structure import read_tokens
 from ntsumm.training import plan
 from ntsumm.training.feed import Feed
 from ntsumm.training.fit import fit_to_data
@@ -123,7 +124,7 @@ def loss(config, corpus, is_rl=False):
 def search(config, corpus):
     fitted, articles = feed(config, corpus).config, first_inputs(config, corpus)[0].articles
     inputs = search_inputs(fitted.model, shapes(fitted.model), articles)
-    limits = length_limits(fitted.decode, Article("", [], truncated=True))
+    limits = length_limits(fitted.decode, read_tokens("a b", 1))
     return limits, program(functools.partial(programs.search, fitted.model, fitted.decode), *inputs)
 
 

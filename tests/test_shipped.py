@@ -11,6 +11,7 @@ import ntsumm
 from ntsumm.config import Config
 from ntsumm.data.readers import Columns
 from ntsumm.ids import END
+from ntsumm.inference.requests import Found
 from ntsumm.inference.writing import write
 from ntsumm.runs.folder import Run
 from ntsumm.training.resume import find_data, open_run
@@ -56,15 +57,15 @@ def test_whatever_search_gives_the_summary_is_no_longer_than_its_article():
         text = " ".join(rng.choice(words, rng.integers(1, 12))).replace(" - ", "-")
         (article,) = model.read(text)
         ids = np.array([*rng.integers(4, 300, rng.integers(1, 14)), END])
-        summary = write(ids, article, model.config, model.vocabulary).text
+        summary = write(Found(ids), article, model.config, model.vocabulary).text
         assert 0 < len(summary) <= len(text)
 
 
 def test_an_end_in_mid_sentence_loses_that_sentence():
     model = ntsumm.load()
     ids = np.array([*model.vocabulary.number(["he", "left", ".", "she", "was"], {}), END])
-    (article,) = model.read("He left. She was there.")
-    assert write(ids, article, model.config, model.vocabulary).text == "He left."
+    (article,) = model.read("He left. She was there. " + "It rained. " * 20)
+    assert write(Found(ids), article, model.config, model.vocabulary).text == "He left."
 
 
 def test_commands_without_a_run_use_the_shipped_model(summary, tmp_path, command, monkeypatch):
@@ -96,3 +97,10 @@ def test_training_can_start_from_the_shipped_model(tmp_path, monkeypatch):
         opened = open_run(folder, Config(model=model.config.model), data, Columns(), init_from, False)
         assert (Run.open(folder).init_from, opened.run.vocabulary) == ("shipped", model.vocabulary)
         np.testing.assert_array_equal(opened.state.params["embedding"], model.params["embedding"])
+
+
+def test_a_note_keeps_its_first_sentence_whole():
+    first = "The family of a gardener, who was hurt when the old wall fell, will sue the college next month"
+    rest = "It is not true, the college replied, that the wall was unsafe. "
+    rest += "The garden has been shut since then. An inquiry is due in the spring."
+    assert ntsumm.load().summarize(f"{first}, their lawyer said. {rest}").startswith(first)

@@ -8,8 +8,8 @@ import pytest
 from ntsumm.data.lexicon import Lexicon
 from ntsumm.ids import Kind
 from ntsumm.text.blocks import Role
-from ntsumm.text.sentences import prose_sentences, sentence_starts, sentences
-from ntsumm.text.structure import model_text, read_tokens, reading_of, split
+from ntsumm.text.sentences import prose_sentences, sentences
+from ntsumm.text.structure import model_text, read_tokens, split
 from ntsumm.text.tokens import tokenize
 
 STORY = [
@@ -266,11 +266,9 @@ def test_every_view_of_a_random_text_agrees():
         assert ends == sorted(ends), text
         for word, start, end in reading.tokens:
             assert start == end or word[0] == text[start].lower() or word in "\"'", text
-        assert reading_of(text, reading.tokens).kinds == reading.kinds, text
         assert [*filter(str.isalnum, "".join(sentences(text)))] == [*filter(str.isalnum, text)], text
 
 
-def test_sentences_stop_at_a_limit_and_can_be_found_from_tokens_alone():
+def test_sentences_stop_at_a_limit():
     assert prose_sentences(f"Hours\n\n{TEXT}", len(words(A)) + 2) == [A, "Mr. Hale"]
     assert prose_sentences("Hours\n\nStaff") == ["Hours", "Staff"]
-    assert sentence_starts(tokenize('See a.org now. "It is No. 1." Go')) == [0, 6, 14]

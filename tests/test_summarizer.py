@@ -2,6 +2,7 @@
 
 import io
 import json
+import pickle
 
 import equations
 import jax
@@ -10,8 +11,11 @@ import pytest
 from support import copy_task, metrics, read_jsonl, write_jsonl
 
 import ntsumm
+from ntsumm import parallel
+from ntsumm.config import freeze
 from ntsumm.data.encode import Shape, encode_pairs
-from ntsumm.inference import programs
+from ntsumm.inference import batching, executables, programs
+from ntsumm.text.vocabulary import Vocabulary
 
 ROWS = copy_task(40, 7)
 ARTICLES = [row["article"] for row in ROWS]
@@ -30,19 +34,41 @@ def test_one_text_or_many_with_empty_ones_in_place(model):
         model.summarize(["x", None])
 
 
-def test_new_counts_and_lengths_need_only_a_few_shapes(model, monkeypatch):
-    shapes, compiled = set(), programs.compiled
+def test_nothing_is_compiled_after_warming_up(trained, monkeypatch):
+    monkeypatch.setattr(batching, "SHORTEST_SHAPE", 8)
+    model = ntsumm.load(trained, settings={"decode.batch_size": 4, "decode.beam_size": 1})
+    model.warm_up()
+    monkeypatch.setattr(executables, "_executable", lambda *_: pytest.fail("it compiled"))
+    for count in range(1, 40, 3):
+        assert len(model.summarize(["word " * count] * count, words=count)) == count
 
-    def spy(*settings):
-        return lambda params, request: (
-            shapes.add(request.articles.input_ids_BxS.shape),
-            compiled(*settings)(params, request),
-        )[1]
 
-    monkeypatch.setattr(programs, "compiled", spy)
-    for count in range(1, 40, 2):
-        model.summarize(["word " * count] * count)
-    assert shapes == {(1, 16), (4, 16), (16, 16)}
+def test_an_executable_is_found_again_without_tracing_and_a_damaged_one_is_replaced(model, monkeypatch):
+    summary = model.summarize(ARTICLES[0])
+    executables._slot.cache_clear()
+    with monkeypatch.context() as patch:
+        patch.setattr(programs, "search", None)
+        assert model.summarize(ARTICLES[0]) == summary
+    executables._slot.cache_clear()
+    monkeypatch.setattr(
+        executables.pickle, "loads", lambda data: pickle.Unpickler(io.BytesIO(data[:99])).load()
+    )
+    assert model.summarize(ARTICLES[0]) == summary
+    monkeypatch.undo()
+    executables._slot.cache_clear()
+    monkeypatch.setattr(programs, "search", None)
+    assert model.summarize(ARTICLES[0]) == summary
+
+
+def test_a_number_is_written_only_if_the_article_has_it(model):
+    vocabulary = Vocabulary(tuple("42" if word == "won" else word for word in model.vocabulary.spellings))
+
+    def summaries(copies):
+        config = freeze(model.config, {"decode.copy_numbers": copies})
+        renamed = ntsumm.Summarizer(config, vocabulary, parallel.replicate(model.params))
+        return ["42" in renamed.summarize(text) for text in (ARTICLES[0], ARTICLES[0].replace(".", " 42."))]
+
+    assert (summaries(False), summaries(True)) == ([True, True], [False, True])
 
 
 def test_score_is_the_equations_log_probability(model):
@@ -51,7 +77,7 @@ def test_score_is_the_equations_log_probability(model):
         model.vocabulary.number(text.split(), unknown) for text in ("the captain zed left", "zed won .")
     )
     articles, targets = encode_pairs(
-        [source], [target], model.vocabulary.kinds(unknown), Shape(4, 4), model.config.model
+        [source], [target], [model.vocabulary.kinds(unknown)[source]], Shape(4, 4), model.config.model
     )
     expected = equations.log_probs(model.config.model, model.params, articles, 0, targets[0]).sum()
     assert model.score("The captain Zed left", "Zed won") == pytest.approx(expected, abs=1e-3)

@@ -1,5 +1,6 @@
 """The script for both papers' tables, without its training."""
 
+import re
 import runpy
 import sys
 from pathlib import Path
@@ -29,7 +30,7 @@ def test_finished_rows_are_scored_and_compared(copy_data, tmp_path, monkeypatch)
         write_jsonl(tmp_path / f"{row}.jsonl", summaries)
     monkeypatch.setattr(sys, "argv", ["tables.py", "--data", str(copy_data), "--out", str(tmp_path)])
     SCRIPT["main"]()
-    lines = (tmp_path / "tables.md").read_text("utf-8").replace(" ± 0.00", "").splitlines()
+    lines = re.sub(r" ± [\d.]+", "", (tmp_path / "tables.md").read_text("utf-8")).splitlines()
     assert "| `netsumm_0` | 100.00 | 100.00 | 100.00 | 2.00 | 0.00 |" in lines
     # Two words three times over: a third of the words and a fifth of the bigrams are wanted.
     assert "| `netsumm_50` | `netsumm_0` | -50.00 | -66.67 | -50.00 | +4.00 | +2.00 |" in lines

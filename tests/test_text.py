@@ -4,9 +4,14 @@ import unicodedata
 import pytest
 
 from ntsumm.data.lexicon import Lexicon
-from ntsumm.text.render import render
+from ntsumm.text.render import write
 from ntsumm.text.sentences import sentences, with_stops
+from ntsumm.text.structure import read_tokens
 from ntsumm.text.tokens import compose, tokenize
+
+
+def render(written, article, *rest, **options):
+    return write(written, read_tokens(article), *rest, **options).text
 
 
 def words(text):
@@ -83,10 +88,7 @@ def test_sentences_and_spacing_in_any_script(script):
     lines = [compose(line) for line in SCRIPTS[script]]
     article = ("" if script == "Chinese" else " ").join(lines)
     assert sentences(article) == lines
-    assert (
-        render(words(lines[1]) + words(lines[0]), article, tokenize(article), str)
-        == f"{lines[1]}\n{lines[0]}"
-    )
+    assert render(words(lines[1]) + words(lines[0]), article, str) == f"{lines[1]}\n{lines[0]}"
 
 
 def test_words_keep_their_marks():
@@ -110,16 +112,13 @@ def test_words_keep_their_marks():
 )
 def test_render(written, expected):
     article = "The mayor left. McAdam doesn't sell iPhones in Miami-Dade, the firm says."
-    assert (
-        render(written.split(), article, tokenize(article), lambda word: word.replace("lond", "Lond"))
-        == expected
-    )
+    assert render(written.split(), article, lambda word: word.replace("lond", "Lond")) == expected
 
 
 def test_a_dot_may_open_a_number_and_is_not_doubled_after_an_abbreviation():
     article = "He had a .45 gun in the U.S. last year."
     written = words("he had a .45 gun in the u.s. . he had")
-    assert render(written, article, tokenize(article), str) == "He had a .45 gun in the U.S.\nHe had"
+    assert render(written, article, str) == "He had a .45 gun in the U.S.\nHe had"
 
 
 @pytest.mark.parametrize("ending", ["the U.S.", "Lee Jr.", "and so...", '"vitamin D."'])
@@ -128,11 +127,11 @@ def test_a_line_that_ends_in_the_dot_of_a_word_gets_a_stop(ending):
 
 
 def test_a_cut_summary_loses_only_its_unfinished_sentence():
-    assert render(words("one left . two went to"), "", [], str, complete=False) == "One left."
-    assert render(words("two went to"), "", [], str, complete=False) == "Two went to"
+    assert render(words("one left . two went to"), "", str, complete=False) == "One left."
+    assert render(words("two went to"), "", str, complete=False) == "Two went to"
     article = 'One left. "Two told example.org so."'
     for written, expected in ((article[:-5], "One left."), (article, article.replace(". ", ".\n"))):
-        assert render(words(written), article, tokenize(article), str, complete=False) == expected
+        assert render(words(written), article, str, complete=False) == expected
 
 
 def test_each_line_of_a_reference_gets_its_scripts_stop():

@@ -11,10 +11,10 @@ from support import EVERYTHING, copy_task, random_params, tiny
 
 import ntsumm
 from ntsumm import parallel
-from ntsumm.config import with_search
 from ntsumm.data.encode import Shape, encode_pairs
 from ntsumm.ids import SPECIAL_WORDS, START
-from ntsumm.text.render import lay_out
+from ntsumm.text.render import write
+from ntsumm.text.structure import read_tokens
 from ntsumm.text.tokens import tokenize
 from ntsumm.text.vocabulary import Vocabulary
 
@@ -24,7 +24,7 @@ SUMMARY = "Zed a t c Nowhere b"
 
 
 def untrained(*settings):
-    config = with_search(tiny("fast", *settings, {"decode.min_length": 0, "decode.max_length": 8}), "guided")
+    config = tiny("fast", *settings, {"decode.min_length": 0, "decode.max_length": 8})
     words = (*SPECIAL_WORDS, ".", *"abcdefghijklmnopqrt")
     return ntsumm.Summarizer(config, Vocabulary(words), parallel.replicate(random_params(config.model)))
 
@@ -38,7 +38,7 @@ def as_ids(model):
     articles, targets = encode_pairs(
         [source],
         [target],
-        model.vocabulary.kinds(unknown),
+        [model.vocabulary.kinds(unknown)[source]],
         Shape(len(source), len(target) + 1),
         model.config.model,
     )
@@ -157,8 +157,8 @@ def test_a_trace_without_a_summary_is_of_the_models_own(trained):
 
 
 def test_tokens_keep_their_places_when_a_capital_is_longer_or_a_sentence_is_dropped():
-    text, tokens = lay_out(
-        ["(", "ﬁne", ")", "day", ".", "so", "it", "is", ".", "and"], "", [], str, complete=False
+    text, tokens, _ = write(
+        ["(", "ﬁne", ")", "day", ".", "so", "it", "is", ".", "and"], read_tokens(""), str, complete=False
     )
     assert text == "(Fine) day.\nSo it is."
     assert [text[start:end] for _, start, end in tokens] == [

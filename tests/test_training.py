@@ -14,7 +14,7 @@ from support import copy_task, metrics, tiny, write_jsonl
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import ntsumm
-from ntsumm.config import freeze
+from ntsumm.config import SEARCHES, freeze
 from ntsumm.errors import Interrupted
 from ntsumm.evaluation.rouge import HEADLINE
 from ntsumm.inference.summarizer import Summarizer
@@ -27,6 +27,7 @@ SHORT = tiny(
     {"train.steps": 12, "rl.steps": 6, "model.dropout": 0.1, "validation.every": 4, "train.log_every": 5},
 )
 ML_ONLY = freeze(SHORT, {"rl.steps": 0})
+BOTH_SEARCHES = freeze(ML_ONLY, {"decode": dict.fromkeys(SEARCHES["plain"])})
 
 
 @pytest.fixture(scope="module")
@@ -181,7 +182,7 @@ def test_rl_follows_a_users_reward(copy_data, tmp_path):
 
     settings = {
         "train.steps": 0,
-        "rl.steps": 120,
+        "rl.steps": 170,
         "rl.learning_rate": 0.01,
         "rl.ml_weight": 0,
         "rl.splice_penalty": 0,  # It would be taken off the logged reward.
@@ -205,8 +206,8 @@ def test_each_shape_is_compiled_once(tmp_path, caplog):
     )
     with jax.log_compiles():
         ntsumm.train(config, write_jsonl(tmp_path / "data.jsonl", rows), tmp_path / "run")
-    # Two shapes of gradient, the update, one search, one scoring, and the first weights and optimizer state.
-    assert sum(message.startswith("Compiling") for message in caplog.messages) == 7
+    # Two shapes of gradient, the update, one search, one scoring, and the optimizer's first state.
+    assert sum(message.startswith("Compiling") for message in caplog.messages) == 6
 
 
 @pytest.fixture
@@ -233,7 +234,7 @@ def scripted(monkeypatch):
 
 def test_each_checkpoint_decodes_with_the_search_that_won_its_validation(copy_data, tmp_path, scripted):
     scripted(plain=[1, 7, 3], guided=[2, 4, 5])
-    run = ntsumm.train(ML_ONLY, copy_data, tmp_path / "run").run
+    run = ntsumm.train(BOTH_SEARCHES, copy_data, tmp_path / "run").run
     assert [(row["search"], row["rouge1"]) for row in metrics(run, "validation")] == [
         ("guided", 2),
         ("plain", 7),
@@ -248,7 +249,7 @@ def test_each_checkpoint_decodes_with_the_search_that_won_its_validation(copy_da
 def test_the_users_decoding_settings_win_and_may_change_on_resuming(copy_data, tmp_path, scripted):
     scripted(plain=[], guided=[9, 9, 1, 1, 2, 2, 2, 2])
     ntsumm.train(
-        ML_ONLY,
+        BOTH_SEARCHES,
         copy_data,
         tmp_path,
         steps=4,
@@ -257,7 +258,7 @@ def test_the_users_decoding_settings_win_and_may_change_on_resuming(copy_data, t
     decode = ntsumm.load(tmp_path).config.decode
     assert (decode.length_penalty, decode.splice_penalty) == (2, 5)
     # Step 4 scored 9, but only 1 under the new setting, so step 8 beats it.
-    assert ntsumm.train(ML_ONLY, run=tmp_path, settings={"decode.splice_penalty": 3}).best_step == 8
+    assert ntsumm.train(BOTH_SEARCHES, run=tmp_path, settings={"decode.splice_penalty": 3}).best_step == 8
     decode = ntsumm.load(tmp_path).config.decode
     assert (decode.length_penalty, decode.splice_penalty) == (2, 3)
 

@@ -29,7 +29,7 @@ def make_parser() -> argparse.ArgumentParser:
         commands.add_parser(name, help=text, description=text)
         for name, text in (
             ("train", "Train a model, or resume the run in the folder."),
-            ("summarize", "Summarize articles."),
+            ("summarize", "Summarize documents."),
             ("inspect", "Write a web page that shows how each word of a summary came about."),
             ("evaluate", "Score a run, a baseline or a file of predictions with ROUGE."),
             ("prepare", "Tokenize a corpus once for many runs, and report on it."),
@@ -46,13 +46,22 @@ def make_parser() -> argparse.ArgumentParser:
     train.add_argument("--minutes", type=float, metavar="N", help="save and stop after training this long")
 
     summarize.add_argument(
-        "files", nargs="*", metavar="FILE", help="a text file, a corpus or a folder (default: standard input)"
+        "files", nargs="*", metavar="FILE", help="a document, a corpus or a folder (default: standard input)"
     )
     summarize.add_argument(
         "--output", metavar="FILE", help="write a .jsonl, .json, .csv, .tsv, .parquet or .txt file"
     )
 
-    inspect.add_argument("file", metavar="FILE", help="a text file, a corpus, or - for standard input")
+    summarize.add_argument("--sentences", type=int, metavar="N", help="write this many sentences")
+    summarize.add_argument("--words", type=int, metavar="N", help="write about this many words")
+    summarize.add_argument(
+        "--sources",
+        dest="with_sources",
+        action="store_true",
+        help="print JSONL with each line's place in its document",
+    )
+
+    inspect.add_argument("file", metavar="FILE", help="a document, a corpus, or - for standard input")
     inspect.add_argument("--output", metavar="PAGE.html", required=True, help="write the page here")
     inspect.add_argument(
         "--run", dest="runs", metavar="DIR", action="append", help=f"{RUN_HELP} (default); repeat to compare"
@@ -69,7 +78,7 @@ def make_parser() -> argparse.ArgumentParser:
             "--format",
             dest="form",
             metavar="NAME",
-            help="txt, jsonl, csv, …: the form of standard input, or of files whatever their extension",
+            help="txt, html, jsonl, …: the form of standard input, or of files whatever their extension",
         )
 
     evaluate.add_argument("--data", metavar="PATH", required=True, help=DATA_HELP)

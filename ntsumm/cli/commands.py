@@ -3,9 +3,9 @@
 import collections
 import itertools
 import operator
+import os
 from collections.abc import Iterable, Iterator
 from json import dumps
-from pathlib import Path
 from typing import Any
 
 import ntsumm
@@ -13,9 +13,10 @@ from ntsumm.cli import process
 from ntsumm.cli.output import check_output, open_output, summary_writer
 from ntsumm.data.corpus import Corpus
 from ntsumm.data.readers import Columns, Document, Source, open_source, open_stdin
-from ntsumm.data.readers.source import chained
+from ntsumm.data.readers.source import Skip, chained
 from ntsumm.data.report import describe
 from ntsumm.errors import UserError
+from ntsumm.inference.lines import checked_length
 from ntsumm.inspection import page
 from ntsumm.progress import counted, say
 from ntsumm.runs import remote
@@ -67,33 +68,57 @@ def summarize(
     overwrite: bool,
     split: str | None,
     form: str | None,
+    sentences: int | None,
+    words: int | None,
+    with_sources: bool,
     article_column: str | None,
     id_column: str | None,
     encoding: str | None,
     **model_options: Any,
 ) -> None:
-    """One article with no `output` is printed as plain text, and several as JSONL."""
-    process.set_up()
+    """One document with no `output` is printed as plain text, and several as JSONL."""
     if files.count("-") > 1:
         raise UserError("standard input (-) can be read only once")
-    columns = Columns(article_column, None, id_column, encoding)
-    sources = [_open(name, columns, form) for name in files or ["-"]]
-    write = summary_writer(output)
+    checked_length(sentences, words)
+    unread: list[UserError] = []
+
+    def skip(error: UserError) -> None:
+        unread.append(error)
+        say(f"ntsumm: {error}")
+
+    columns, several = Columns(article_column, None, id_column, encoding), len(files) > 1
+    sources = [
+        _open(name, columns, form, skip if several or os.path.isdir(name) else None)
+        for name in files or ["-"]
+    ]
+    is_lone = not several and sources[0].lone_id is not None
+    process.set_up(brief=is_lone)
+    write = summary_writer(output, with_sources)
     if output is not None:
         check_output(output, sources, overwrite)
     documents = _articles(sources, split)
-    first = next(documents)  # Most mistakes in the input show here, before the wait for the model.
-    model = ntsumm.load(**model_options)
-    to_read, to_label = itertools.tee(itertools.chain([first], documents))
-    summaries = counted(model.stream(document.article for document in to_read), "summarizing")
-    rows = ((document.id, summary) for summary, document in zip(summaries, to_label, strict=True))
-    if not _is_leader():
-        collections.deque(rows, maxlen=0)
-    elif output is None and len(sources) == 1 and _lone_id(sources[0]) is not None:
-        print(*summaries)
-    else:
-        with open_output(output, overwrite) as file:
-            write(rows, file)
+    # Most mistakes in the input show here, before the wait for the model.
+    if first := next(documents, None):
+        model = ntsumm.load(**model_options)
+        to_read, to_label = itertools.tee(itertools.chain([first], documents))
+        found = model.with_sources(
+            (document.article for document in to_read), sentences=sentences, words=words
+        )
+        rows = (
+            {"id": document.id, "summary": summary} | ({"sources": places} if with_sources else {})
+            for (summary, places), document in zip(counted(found, "summarizing"), to_label, strict=True)
+        )
+        if not _is_leader():
+            collections.deque(rows, maxlen=0)
+        elif output is None and is_lone and not with_sources:
+            print(*(row["summary"] for row in rows))
+        else:
+            with open_output(output, overwrite) as file:
+                write(rows, file)
+    if unread:
+        raise UserError(
+            f"{len(unread):,} of the files could not be read" + "; the rest are summarized" * bool(first)
+        )
 
 
 def inspect(
@@ -110,12 +135,12 @@ def inspect(
     encoding: str | None,
     **model_options: Any,
 ) -> None:
-    process.set_up()
+    process.set_up(brief=True)
     sources = [_open(file, Columns(article_column, None, id_column, encoding), form)]
     given = None
     if summary is not None:
         sources.append(open_source(remote.fetch(summary), Columns(encoding=encoding), "txt"))
-        if _lone_id(sources[1]) is None:
+        if sources[1].lone_id is None:
             raise UserError(f"{summary} is a folder; give --summary a text file")
         given = next(sources[1].read(summaries=False)).article
     check_output(output, sources, overwrite, page.is_first_line)
@@ -136,23 +161,17 @@ def inspect(
         say(f"wrote {output}; open it in a browser")
 
 
-def _open(name: str, columns: Columns, form: str | None) -> Source:
-    return open_stdin(columns, form) if name == "-" else open_texts(name, columns, form)
-
-
-def _lone_id(source: Source) -> str | None:
-    """Of a source that is one document, and no folder."""
-    parts = source.parts.get(None, [])
-    return parts[0].document_id if len(parts) == 1 and parts[0].files == (Path(source.name),) else None
+def _open(name: str, columns: Columns, form: str | None, skip: Skip = None) -> Source:
+    return open_stdin(columns, form) if name == "-" else open_texts(name, columns, form, skip)
 
 
 def _articles(sources: list[Source], split: str | None) -> Iterator[Document]:
     """With distinct ids. Documents whose files have the same name go by their paths."""
-    names = collections.Counter(map(_lone_id, sources))
+    names = collections.Counter(source.lone_id for source in sources)
     groups: list[tuple[str, Iterable[Document]]] = []
     for source in sources:
         documents = source.read(split, summaries=False)
-        if (name := _lone_id(source)) is not None and names[name] > 1:
+        if (name := source.lone_id) is not None and names[name] > 1:
             documents = map(operator.methodcaller("_replace", id=source.name), documents)
         groups.append((source.name, documents))
     return chained(groups)

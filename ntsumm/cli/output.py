@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any, cast
 
 from ntsumm.data import corpus
 from ntsumm.data.readers import Source
@@ -21,7 +21,7 @@ from ntsumm.errors import UserError
 from ntsumm.runs import remote
 from ntsumm.storage import MANIFESTS, naming_if_full, staged
 
-Rows = Iterable[tuple[str, str]]  # Ids and summaries.
+Rows = Iterable[dict[str, Any]]  # Each has id and summary, and may have sources.
 Writer = Callable[[Rows, IO[bytes]], None]
 
 _OWN_FILES = (MANIFESTS, *corpus.FILES, "vocabulary.json", "weights.npz", "metrics.jsonl")
@@ -86,44 +86,47 @@ def open_output(name: str | None, overwrite: bool) -> Iterator[IO[bytes]]:
         raise _taken(path) from None
 
 
-def summary_writer(name: str | None) -> Writer:
+def summary_writer(name: str | None, with_sources: bool = False) -> Writer:
     """By the file's extension. Without one, it is JSON Lines."""
     form = extension(Path(name or ""))
     if form not in _WRITERS and not _is_stream(Path(name or "")):
         raise UserError(f"the output {name} must end in .jsonl, .json, .csv, .tsv, .parquet or .txt")
-    return _WRITERS.get(form, _write_jsonl)
+    writer = _WRITERS.get(form, _write_jsonl)
+    if with_sources and writer not in (_write_jsonl, _write_json):
+        raise UserError(f"--sources needs an output that ends in .jsonl or .json, not {name}")
+    return writer
 
 
 def _utf8(text: str) -> bytes:
     return text.encode(errors="backslashreplace")  # A file's name may hold bytes that are no text.
 
 
-def _record(id_: str, summary: str) -> bytes:
-    return _utf8(json.dumps({"id": id_, "summary": summary}, ensure_ascii=False))
+def _record(row: dict[str, Any]) -> bytes:
+    return _utf8(json.dumps(row, ensure_ascii=False))
 
 
 def _write_jsonl(rows: Rows, file: IO[bytes]) -> None:
     for row in rows:
-        file.write(_record(*row) + b"\n")
+        file.write(_record(row) + b"\n")
         if file.isatty():
             file.flush()
 
 
 def _write_json(rows: Rows, file: IO[bytes]) -> None:
     file.write(b"[")
-    file.writelines(b"," * bool(number) + b"\n" + _record(*row) for number, row in enumerate(rows))
+    file.writelines(b"," * bool(number) + b"\n" + _record(row) for number, row in enumerate(rows))
     file.write(b"\n]\n")
 
 
 def _write_lines(rows: Rows, file: IO[bytes]) -> None:
-    file.writelines(_utf8(summary.replace("\n", " ") + "\n") for _, summary in rows)
+    file.writelines(_utf8(row["summary"].replace("\n", " ") + "\n") for row in rows)
 
 
 def _write_table(delimiter: str, rows: Rows, file: IO[bytes]) -> None:
     text = io.TextIOWrapper(file, "utf-8", "backslashreplace", newline="")
     writer = csv.writer(text, delimiter=delimiter)
     writer.writerow(("id", "summary"))
-    writer.writerows(["'" + cell if FORMULA.match(cell) else cell for cell in row] for row in rows)
+    writer.writerows(["'" + cell if FORMULA.match(cell) else cell for cell in row.values()] for row in rows)
     text.detach()
 
 
@@ -131,7 +134,7 @@ def _write_parquet(rows: Rows, file: IO[bytes]) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    records = [{"id": _utf8(id_).decode(), "summary": summary} for id_, summary in rows]
+    records = [row | {"id": _utf8(row["id"]).decode()} for row in rows]
     pq.write_table(pa.Table.from_pylist(records), file)
 
 

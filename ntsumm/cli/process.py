@@ -2,6 +2,7 @@
 
 import ctypes
 import glob
+import importlib.util
 import os
 import platform
 import re
@@ -9,24 +10,46 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-import loky
-
+# Products go to cuBLAS, and each step of a scan is launched as one CUDA graph. Capturing whole loops too
+# needs a recent CUDA and has crashed XLA, so that is left to the user.
+GPU_FLAGS = {"xla_gpu_enable_triton_gemm": "false", "xla_gpu_graph_min_graph_size": "1"}
+BRIEF_FLAGS = {"xla_backend_optimization_level": "0"}
 CACHE_BYTES = 2**30
 _DAMAGED_ENTRY = re.compile(r"Error reading persistent compilation cache entry for '(.*?)'")
 
 
-def set_up(cpu_devices: int = 2) -> None:
+def set_up(cpu_devices: int = 2, brief: bool = False) -> None:
     """Call before JAX is imported, since it reads these variables then. The user's own values stand.
 
-    One CPU device for each core runs a small model's scans faster than one device for all cores.
+    One CPU device for each core runs a small model's scans faster than one device for all cores. A `brief`
+    command runs each program once on one document, so compiling it well would take longer than it saves.
     """
-    if "device_count" not in os.environ.get("XLA_FLAGS", ""):
-        os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(min(cpu_devices, loky.cpu_count())))
-    if cpu_devices > 1:
+    flags = os.environ.get("XLA_FLAGS", "")
+    if "device_count" not in flags:
+        os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(1 if brief else min(cpu_devices, _cores())))
+    if cpu_devices > 1 and not brief:
         _keep_freed_memory()
+    ours = (
+        GPU_FLAGS if _has_cuda() else BRIEF_FLAGS if brief and not importlib.util.find_spec("libtpu") else {}
+    )
+    unset = [f"--{name}={value}" for name, value in ours.items() if name not in flags]
+    if unset:
+        os.environ["XLA_FLAGS"] = " ".join([*unset, flags]).strip()
     # Only the first process would write to a cache. With it, that one skips what the others wait for.
     if not os.environ.get("NTSUMM_COORDINATOR"):
         _cache_compilations()
+
+
+def _cores() -> int:
+    import loky  # It knows a container's limits, and takes a while to import.
+
+    return loky.cpu_count()
+
+
+def _has_cuda() -> bool:
+    return os.environ.get("JAX_PLATFORMS") != "cpu" and any(
+        importlib.util.find_spec(f"jax_cuda{version}_plugin") for version in (12, 13)
+    )
 
 
 def _cache_compilations() -> None:

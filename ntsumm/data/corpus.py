@@ -30,7 +30,7 @@ from ntsumm.storage import Location, read_manifest
 from ntsumm.text.tokens import normalize
 from ntsumm.text.vocabulary import Vocabulary
 
-FORMAT = 1
+FORMAT = 2  # Format 1 has the same files, and took no account of an article's headings, lists and tables.
 MANIFEST = "ntsumm-corpus.json"
 TOKEN_TYPE = np.dtype("<i4")
 TEXT_COLUMNS = Columns("article", "references", "id")

@@ -4,7 +4,7 @@ Shapes: B pairs, S source tokens, T target tokens (END included).
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,12 +20,12 @@ class Shape(NamedTuple):
 def encode_pairs(
     articles: Sequence[np.ndarray],
     summaries: Sequence[np.ndarray],
-    kinds: np.ndarray,
+    kinds: Sequence[Any],
     shape: Shape,
     model: Model,
     B: int | None = None,
 ) -> tuple[Articles, np.ndarray]:
-    """Texts from `Vocabulary.number`, with `Vocabulary.kinds`, to ids and BxT targets.
+    """Texts from `Vocabulary.number`, and the articles' kinds of token, to ids and BxT targets.
 
     An empty article makes a filler row, and so does each of B rows that has no article.
     """
@@ -36,10 +36,10 @@ def encode_pairs(
     B = B or len(articles)
     source_BxS, target_BxT = padded(articles, shape.source, B), padded(targets, shape.target, B)
     ids, target_BxT = copy_numbering(source_BxS, target_BxT, model.vocab_size, model.output_vocab_size)
-    return ids._replace(kinds_BxS=kinds[source_BxS]), target_BxT
+    return ids._replace(kinds_BxS=padded(kinds, shape.source, B)), target_BxT
 
 
-def padded(rows: Sequence[np.ndarray], length: int, B: int | None = None) -> np.ndarray:
+def padded(rows: Sequence[Any], length: int, B: int | None = None) -> np.ndarray:
     """B x `length`, each row cut or padded."""
     array = np.full((B or len(rows), length), PAD, np.int32)
     for out, row in zip(array, rows, strict=False):

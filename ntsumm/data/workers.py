@@ -12,6 +12,7 @@ import numpy as np
 from ntsumm.data.lexicon import Lexicon
 from ntsumm.data.readers import Document
 from ntsumm.text.sentences import with_stops
+from ntsumm.text.structure import model_text
 
 BLOCK_CHARS = 2_000_000
 # Starting workers takes about as long as tokenizing this many blocks, so a small corpus goes without.
@@ -32,12 +33,12 @@ class _Block(NamedTuple):
 
 
 def _texts(document: Document) -> list[str]:
-    return [document.article, *map(with_stops, document.references)]
+    return [model_text(document.article), *map(with_stops, document.references)]
 
 
-def _work(texts: list[str]) -> _Block:
+def _work(block: list[Document]) -> _Block:
     known = len(_lexicon.forms)
-    encoded = list(map(_lexicon.encode, texts))
+    encoded = [_lexicon.encode(text) for document in block for text in _texts(document)]
     new_forms = list(itertools.islice(reversed(_lexicon.forms), len(_lexicon.forms) - known))[::-1]
     return _Block(_identity, new_forms, np.concatenate(encoded), list(map(len, encoded)))
 
@@ -75,8 +76,7 @@ def tokenized(documents: Iterable[Document], lexicon: Lexicon) -> Iterator[tuple
     with loky.ProcessPoolExecutor(count, timeout=30) as pool:
         waiting: collections.deque[tuple[list[Document], Any]] = collections.deque()
         for block in itertools.chain([first], blocks):
-            texts = [text for document in block for text in _texts(document)]
-            waiting.append((block, pool.submit(_work, texts)))
+            waiting.append((block, pool.submit(_work, block)))
             if len(waiting) > 2 * count:
                 yield from collect(*waiting.popleft())
         for pending in waiting:

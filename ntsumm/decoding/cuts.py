@@ -6,7 +6,7 @@ reward both charge for cuts, since ROUGE likes them and readers do not. Each fun
 Shapes: S source tokens.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -42,7 +42,9 @@ class Place(NamedTuple):
         return 1.0 - self.between_sentences
 
 
-def prices(ids_S: Array, kinds_S: Array) -> Prices:
+def prices(ids_S: Array, kinds_S: Array, may_start_S: Any = True, may_end_S: Any = True) -> Prices:
+    """Where a sentence may not start or end, that costs as much as a jump."""
+
     def latest(kind: Kind) -> Array:
         """S: the last earlier position of that kind, or −1."""
         places_S = jnp.where(kinds_S == kind, jnp.arange(len(ids_S)), -1)
@@ -54,7 +56,7 @@ def prices(ids_S: Array, kinds_S: Array) -> Prices:
         [latest(Kind.STOP) >= word_S, latest(Kind.PAUSE) > word_S], [0, LATE_START_AT_PAUSE], LATE_START
     )
     end_S = jnp.select([kinds_S == Kind.STOP, kinds_S == Kind.PAUSE], [0, EARLY_END_AT_PAUSE], EARLY_END)
-    return Prices(ids_S, start_S, end_S)
+    return Prices(ids_S, jnp.where(may_start_S, start_S, 1), jnp.where(may_end_S, end_S, 1))
 
 
 def beginning(prices: Prices) -> Place:
@@ -63,10 +65,11 @@ def beginning(prices: Prices) -> Place:
 
 def advance(prices: Prices, place: Place, token: Array, kind: Array) -> tuple[Place, Array]:
     """The place after a token, and what the token adds to the cost."""
-    stops = (kind == Kind.STOP) | (token == START)
     taking_S = jnp.where(prices.ids_S == token, place.going_on_S, jnp.inf)
-    added = jnp.minimum(taking_S.min(), 1)
-    following_S = jnp.pad(jnp.where(stops, 1, taking_S - added)[:-1], (1, 0), constant_values=1)
+    taking, stopping = jnp.minimum(taking_S.min(), 1), place.stopping(prices)
+    # It is cheaper to take a dot than to stop at it where it ends no sentence, as in example.org.
+    stops = (kind == Kind.STOP) & (stopping <= taking) | (token == START)
+    following_S = jnp.pad(jnp.where(stops, 1, taking_S - taking)[:-1], (1, 0), constant_values=1)
     between = stops | place.between_sentences & (kind != Kind.WORD)
     after = Place(jnp.minimum(following_S, jnp.where(between, prices.start_S, 1)), between)
-    return after, jnp.select([token == END, stops], [place.ending(), place.stopping(prices)], added)
+    return after, jnp.select([token == END, stops], [place.ending(), stopping], taking)

@@ -8,6 +8,7 @@ Shapes: B articles, K hypotheses, S source tokens, V output words, W copy ids.
 """
 
 import functools
+import math
 from typing import Any, NamedTuple
 
 import jax
@@ -15,7 +16,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ntsumm.decoding import cuts
-from ntsumm.decoding.constraints import Step
+from ntsumm.decoding.constraints import BLOCK, Step
 from ntsumm.ids import END, Articles, Kind
 from ntsumm.model import matching
 from ntsumm.model.copy import look_up
@@ -26,7 +27,9 @@ class Guide(NamedTuple):
     splice_penalty: float
     kinds_V: Array  # Of the output words.
     articles: Articles
-    selector_logits_BxS: Array | None
+    selector_BxS: Array | None  # Probabilities.
+    may_start_BxS: Array
+    may_end_BxS: Array
 
 
 class Guided(NamedTuple):
@@ -38,21 +41,22 @@ class Guided(NamedTuple):
 def guided(guide: Guide, step: Step, state: Any, K: int) -> tuple[Step, Guided]:
     """A step and a first state like the given ones, whose probabilities are weighted and do not sum to 1."""
     _, ids_BxS, kinds_BxS = guide.articles
-    (B, S), logits_BxS = ids_BxS.shape, guide.selector_logits_BxS
-    prices = jax.vmap(cuts.prices)(ids_BxS, kinds_BxS)
-    chances_BxS = (kinds_BxS == Kind.WORD) * (0.0 if logits_BxS is None else jax.nn.sigmoid(logits_BxS))
+    B, S = ids_BxS.shape
+    prices = jax.vmap(cuts.prices)(ids_BxS, kinds_BxS, guide.may_start_BxS, guide.may_end_BxS)
+    chances_BxS = (kinds_BxS == Kind.WORD) * (0.0 if guide.selector_BxS is None else guide.selector_BxS)
+    W = BLOCK * math.ceil((len(guide.kinds_V) + S) / BLOCK)
+    kinds_BxW = look_up(guide.kinds_V, kinds_BxS, jnp.broadcast_to(jnp.arange(W), (B, W)))
 
     def guided_step(before: Guided, tokens_BxK: Array) -> tuple[Guided, Array, Array]:
         state, probabilities_BxKxW, attention_BxKxS = step(before.state, tokens_BxK)
-        kinds_BxK = look_up(guide.kinds_V, kinds_BxS, tokens_BxK)
+        kinds_BxK = jnp.take_along_axis(kinds_BxW, tokens_BxK, 1, mode="clip")
         place, _ = jax.vmap(jax.vmap(cuts.advance, (None, 0, 0, 0)))(
             prices, before.place, tokens_BxK, kinds_BxK
         )
         written, _ = matching.match_features(ids_BxS, before.written, tokens_BxK[..., None])
         worth_BxKxS = chances_BxS[:, None] * ~written.bigram_BxKxS * (1 - written.word_BxKxS / 2)
-        ids_BxW = jnp.broadcast_to(jnp.arange(probabilities_BxKxW.shape[-1]), probabilities_BxKxW[:, 0].shape)
         gains = jax.vmap(jax.vmap(functools.partial(_gains, guide), (None, None, 0, 0)))
-        weights_BxKxW = jnp.exp(gains(prices, look_up(guide.kinds_V, kinds_BxS, ids_BxW), place, worth_BxKxS))
+        weights_BxKxW = jnp.exp(gains(prices, kinds_BxW, place, worth_BxKxS))
         return Guided(state, place, written), probabilities_BxKxW * weights_BxKxW, attention_BxKxS
 
     first = jax.tree.map(lambda x: jnp.repeat(x[:, None], K, 1), jax.vmap(cuts.beginning)(prices))
@@ -64,5 +68,7 @@ def _gains(guide: Guide, prices: cuts.Prices, kinds_W: Array, place: cuts.Place,
     penalty = guide.splice_penalty
     gains_S = guide.selector_bonus * worth_S - penalty * place.going_on_S
     gains_W = jnp.full(len(kinds_W), -penalty, jnp.float32).at[prices.ids_S].max(gains_S)
-    gains_W = jnp.where(kinds_W == Kind.STOP, -penalty * place.stopping(prices), gains_W)
+    gains_W = jnp.where(
+        kinds_W == Kind.STOP, jnp.maximum(-penalty * place.stopping(prices), gains_W), gains_W
+    )
     return gains_W.at[END].set(-penalty * place.ending())

@@ -6,7 +6,7 @@ import numpy as np
 
 from ntsumm.data.readers.documents import Document
 from ntsumm.evaluation.rouge import sentence_words
-from ntsumm.text.sentences import sentences
+from ntsumm.text.sentences import prose_sentences
 
 # The lead baseline looks this far, in tokens a sentence, so that text with no stops has one too.
 USUAL_SENTENCE, LONGEST_SENTENCE = 40, 150
@@ -14,9 +14,9 @@ USUAL_SENTENCE, LONGEST_SENTENCE = 40, 150
 
 def lead(article: str, count: int) -> str:
     """An article's first sentences, one a line."""
-    found = sentences(article, USUAL_SENTENCE * count)
+    found = prose_sentences(article, USUAL_SENTENCE * count)
     if len(found) <= count:  # The last of them may have been cut.
-        found = sentences(article, LONGEST_SENTENCE * count)
+        found = prose_sentences(article, LONGEST_SENTENCE * count)
     return "\n".join(found[:count])
 
 

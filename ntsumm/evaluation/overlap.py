@@ -12,6 +12,7 @@ from ntsumm.runs import remote
 from ntsumm.runs.bundled import is_shipped
 from ntsumm.runs.folder import Run
 from ntsumm.storage import Location
+from ntsumm.text.structure import model_text
 from ntsumm.text.tokens import normalize
 
 
@@ -41,7 +42,9 @@ def _corpora(name: Location) -> Iterator[Corpus]:
 def _in_training(corpus: Corpus, articles: Sequence[str]) -> Iterator[int]:
     """Articles are compared by their words, so case and spacing hide none."""
     lexicon = Lexicon()
-    forms = list(map(lexicon.encode, articles))
+    forms = list(
+        map(lexicon.encode, articles if corpus.manifest["format"] == 1 else map(model_text, articles))
+    )
     numbers = {normalize(spelling): number for number, spelling in enumerate(corpus.spellings)}
     number_of_form = np.array([numbers.get(normalize(form), -1) for form in lexicon.forms], TOKEN_TYPE)
     texts = [number_of_form[article].tobytes() for article in forms]

@@ -3,33 +3,34 @@
 import itertools
 import math
 import operator
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
 
 from ntsumm import parallel
 from ntsumm.config import MAX_TARGET_LENGTH, Config, Decode
-from ntsumm.data.encode import Shape, encode_pairs
+from ntsumm.data.encode import Shape, encode_pairs, padded
 from ntsumm.errors import UserError
-from ntsumm.inference.programs import Request, Weights
+from ntsumm.inference import executables
+from ntsumm.inference.executables import Program
+from ntsumm.inference.requests import Replicated, Request
+from ntsumm.model.kernels.backend import accelerated
+from ntsumm.text.clauses import safe_cuts
+from ntsumm.text.structure import Reading
 from ntsumm.text.tokens import Token, compose
 from ntsumm.text.vocabulary import Vocabulary
 
 SHORTEST_SHAPE = 128
+# Few articles stay in a CPU's cache, and wait less for the longest. More pay only for a large output layer.
+CPU_ARTICLES, SMALL_VOCABULARY = 8, 10_000
 # A summary need not be longer than this share of its article. More would have to be made up.
 MOST_REQUIRED = 1 / 3
 
 
-class Article(NamedTuple):
-    text: str
-    tokens: list[Token]  # Those that the model reads.
-    truncated: bool
-
-
-def length_limits(decode: Decode, article: Article) -> tuple[int, int]:
+def length_limits(decode: Decode, article: Reading) -> tuple[int, int]:
     """The fewest and most tokens of an article's summary. It may add a stop that the article lacks."""
     least, most = decode.min_length or 0, decode.max_length or 1
     if article.truncated:
@@ -41,50 +42,75 @@ def length_limits(decode: Decode, article: Article) -> tuple[int, int]:
 class Batcher:
     config: Config
     vocabulary: Vocabulary
-    weights: Weights  # Replicated.
+    weights: Replicated  # Replicated.
 
     def run(
         self,
-        program: Callable,
-        articles: list[Article],
+        program: Program,
+        articles: list[Reading],
         summaries: Sequence[list[Token]] = (),
         target_length: int = 1,
         full_batches: bool = False,
         **by_article: np.ndarray | None,
-    ) -> list[Any]:
-        """A program's result for each article, or None for an empty one. `by_article` go in the `Request`."""
+    ) -> Iterator[tuple[int, Any]]:
+        """The place and result of each article but the empty ones. `by_article` go in the `Request`."""
         lengths = np.array([len(article.tokens) for article in articles], int)
         order = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
-        B = self._batch_size(np.inf if full_batches else len(order))
-        results: list[Any] = [None] * len(articles)
-        for rows in map(list, itertools.batched(order, B)):
-            unknown: dict[str, int] = {}
-            sources, targets = (
-                [self.vocabulary.number((token.word for token in text), unknown) for text in texts]
-                for texts in (
-                    [articles[row].tokens for row in rows],
-                    [summaries[row] for row in rows if summaries],
-                )
-            )
-            shape = Shape(self._source_length(lengths[rows[0]]), target_length)
-            kinds = self.vocabulary.kinds(unknown)
-            ids, targets_BxT = encode_pairs(sources, targets, kinds, shape, self.config.model, B)
+        sizes = self.batch_sizes()
+        B = sizes[-1] if full_batches else next((size for size in sizes if size >= len(order)), sizes[-1])
+
+        def begin(rows: list[int]) -> tuple[list[int], Any]:
+            S = next(size for size in self.source_lengths() if size >= lengths[rows[0]])
+            texts = [articles[row] for row in rows], [summaries[row] for row in rows if summaries]
+            request = self._request(program, *texts, Shape(S, target_length), B)
             others = jax.tree.map(operator.itemgetter(np.resize(rows, B)), by_article)
-            batch = program(self.weights, Request(ids, targets_BxT=targets_BxT, **others))
-            for place, row in enumerate(rows):
-                results[row] = jax.tree.map(operator.itemgetter(place), batch)
-        return results
+            return rows, executables.start(program, self.weights, request._replace(**others))
 
-    def _batch_size(self, count: float) -> int:
-        """One of three sizes, so that new inputs soon need no compilation and few do not pay for many."""
-        most, devices = self.config.decode.batch_size, parallel.device_count()
-        return devices * next((size for size in (1, max(1, most // 4)) if count <= size * devices), most)
+        # The devices have the next batch in hand while the caller works through the last one's results.
+        begun = map(begin, map(list, itertools.batched(order, B)))
+        for (rows, results), _ in itertools.pairwise(itertools.chain(begun, [((), None)])):
+            leaves, structure = jax.tree.flatten(parallel.unreplicate(results))
+            yield from zip(rows, map(structure.unflatten, zip(*leaves, strict=True)), strict=False)
 
-    def _source_length(self, tokens: int) -> int:
-        length = self.config.data.source_length
-        while length // 2 >= max(tokens, SHORTEST_SHAPE):
-            length //= 2
-        return length
+    def results(self, *arguments: Any, **options: Any) -> list[Any]:
+        """As `run`, in the articles' order."""
+        return [result for _, result in sorted(self.run(*arguments, **options), key=operator.itemgetter(0))]
+
+    def _request(
+        self, program: Program, articles: list[Reading], summaries: list[list[Token]], shape: Shape, B: int
+    ) -> Request:
+        unknown: dict[str, int] = {}
+        sources, targets = (
+            [self.vocabulary.number(map(operator.itemgetter(0), text), unknown) for text in texts]
+            for texts in ([article.tokens for article in articles], summaries)
+        )
+        kinds = [article.kinds for article in articles]
+        ids, targets_BxT = encode_pairs(sources, targets, kinds, shape, self.config.model, B)
+        request = Request(ids, targets_BxT=targets_BxT)
+        if program.name == "search" and self.config.decode.is_guided:
+            starts, ends = (
+                padded(flags, shape.source, B) > 0 for flags in zip(*map(safe_cuts, articles), strict=True)
+            )
+            request = request._replace(may_start_BxS=starts, may_end_BxS=ends)
+        return request
+
+    def batch_sizes(self) -> list[int]:
+        """At most three, so that new inputs soon need no compilation and few do not pay for many."""
+        most = self.config.decode.batch_size
+        if self.config.model.output_vocab_size <= SMALL_VOCABULARY and not accelerated():
+            most = min(most, CPU_ARTICLES)
+        return [
+            parallel.device_count() * size
+            for size in sorted({1, min(most, max(CPU_ARTICLES, most // 4)), most})
+        ]
+
+    def source_lengths(self) -> list[int]:
+        """Rising, each twice the last."""
+        longest = self.config.data.source_length
+        return [
+            longest >> halvings
+            for halvings in reversed(range(max(1, (longest // SHORTEST_SHAPE).bit_length())))
+        ]
 
 
 def target_length(summaries: Sequence[list[Token]]) -> int:

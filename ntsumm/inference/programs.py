@@ -1,88 +1,61 @@
 """The compiled programs of inference, from ids to ids, each split over all devices.
 
-Each is called with replicated `Weights` and a `Request`, and is made once for its settings.
+Each is called with what is `Replicated` on each and a `Request`.
 Shapes: B articles, T target tokens, S source tokens, L most steps, R likeliest words, Z topics,
 V output words.
 """
 
-import functools
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ntsumm import parallel
 from ntsumm.config import Decode, Model
 from ntsumm.decoding.beam import beam_search
 from ntsumm.decoding.constraints import Rules
 from ntsumm.decoding.guidance import Guide, guided
 from ntsumm.decoding.rollout import rollout
 from ntsumm.decoding.stepping import step_function
-from ntsumm.ids import PAD, Articles
-from ntsumm.model.kernels.backend import at_precision
-from ntsumm.model.network import Params, bind
+from ntsumm.ids import PAD
+from ntsumm.inference.requests import RUNNERS_UP, Found, Intermediates, Replicated, Request
+from ntsumm.model.network import bind
 from ntsumm.model.topics import Posterior
 
-RUNNERS_UP = 4
 
-
-class Request(NamedTuple):
-    articles: Articles
-    theta_BxZ: Any = None
-    targets_BxT: Any = None
-    seeds_Bx2: Any = None  # The caller's seed and the row's place in the call.
-    lengths_Bx2: Any = None  # The fewest and most tokens of each summary.
-    temperature_B: Any = None
-
-
-class Weights(NamedTuple):
-    params: Params
-    kinds_V: Any  # The `Kind` of each output word.
-
-
-class Intermediates(NamedTuple):
-    """See `ntsumm.inspection.record.Record`. A part that the model does not have is None."""
-
-    targets_BxT: Any
-    log_probs_BxT: Any
-    gate_BxT: Any
-    copied_BxT: Any
-    attention_BxTxS: Any
-    plain_attention_BxTxS: Any
-    self_attention_BxTxT: Any
-    likeliest_BxTxR: Any
-    likeliest_probabilities_BxTxR: Any
-    selector_BxS: Any
-    theta_BxZ: Any
-
-
-def _limits(decode: Decode, request: Request) -> tuple[int, Rules]:
+def _limits(decode: Decode, weights: Replicated, request: Request) -> tuple[int, Rules]:
     assert decode.max_length is not None, "fit_to_data sets it"
-    least_B, most_B = request.lengths_Bx2.T
-    return decode.max_length, Rules(least_B, decode.block_ngrams or 0, most_B)
+    (least_B, most_B), ids_BxS, absent_BxV = request.lengths_Bx2.T, request.articles.copy_ids_BxS, None
+    if decode.copy_numbers:
+        absent_BxV = jax.vmap(lambda ids: weights.numbers_V.at[ids].set(False, mode="drop"))(ids_BxS)
+    return decode.max_length, Rules(least_B, decode.block_ngrams or 0, most_B, absent_BxV, weights.glue)
 
 
-def search(model: Model, decode: Decode, weights: Weights, request: Request) -> Array:
-    """BxL copy ids, by beam search."""
-    network, (L, rules), K = bind(model, weights.params), _limits(decode, request), decode.beam_size
+def search(model: Model, decode: Decode, weights: Replicated, request: Request) -> Found:
+    """By beam search."""
+    network, (L, rules), K = bind(model, weights.params), _limits(decode, weights, request), decode.beam_size
     memory = network.encode(request.articles, theta_BxZ=request.theta_BxZ)
     step, active_B = step_function(network, memory), memory.active_B
     state: Any = network.start(memory, K, L)
+    logits_BxS = memory.source.selector_logits_BxS
+    selector_BxS = None if logits_BxS is None else jax.nn.sigmoid(logits_BxS)
     if decode.is_guided:
         terms = (decode.selector_bonus or 0, decode.splice_penalty or 0)
-        guide = Guide(*terms, weights.kinds_V, request.articles, memory.source.selector_logits_BxS)
-        step, state = guided(guide, step, state, K)
+        cuts = (request.may_start_BxS, request.may_end_BxS)
+        step, state = guided(
+            Guide(*terms, weights.kinds_V, request.articles, selector_BxS, *cuts), step, state, K
+        )
     if K == 1:
-        return rollout(step, state, active_B, L, greedy=True, rules=rules).tokens_BxKxL[:, 0]
-    penalties = (decode.length_penalty or 0, decode.coverage_penalty)
-    return beam_search(step, state, active_B, K, L, rules, *penalties).tokens_BxL
+        tokens_BxL = rollout(step, state, active_B, L, greedy=True, rules=rules).tokens_BxKxL[:, 0]
+    else:
+        penalties = (decode.length_penalty or 0, decode.coverage_penalty)
+        tokens_BxL = beam_search(step, state, active_B, K, L, rules, *penalties).tokens_BxL
+    return Found(tokens_BxL, selector_BxS)
 
 
-def sample(model: Model, decode: Decode, weights: Weights, request: Request) -> Array:
-    """BxL copy ids, drawn from the model within the rules of decoding."""
-    network, (L, rules) = bind(model, weights.params), _limits(decode, request)
+def sample(model: Model, decode: Decode, weights: Replicated, request: Request) -> Found:
+    """Drawn from the model within the rules of decoding."""
+    network, (L, rules) = bind(model, weights.params), _limits(decode, weights, request)
     memory = network.encode(request.articles, theta_BxZ=request.theta_BxZ)
     keys_B = jax.vmap(lambda seeds: jax.random.fold_in(jax.random.key(seeds[0]), seeds[1]))(request.seeds_Bx2)
     step, state = step_function(network, memory), network.start(memory, 1, L)
@@ -90,10 +63,10 @@ def sample(model: Model, decode: Decode, weights: Weights, request: Request) -> 
     drawn = rollout(
         step, state, memory.active_B, L, samples=1, keys_B=keys_B, rules=rules, temperature=temperature
     )
-    return drawn.tokens_BxKxL[:, 0]
+    return Found(drawn.tokens_BxKxL[:, 0])
 
 
-def score(model: Model, weights: Weights, request: Request) -> tuple[Array, Array]:
+def score(model: Model, weights: Replicated, request: Request) -> tuple[Array, Array]:
     """BxT each: the targets' log-probabilities, with 0 at padding, and the targets."""
     network = bind(model, weights.params)
     memory, targets = (
@@ -105,7 +78,7 @@ def score(model: Model, weights: Weights, request: Request) -> tuple[Array, Arra
     ], request.targets_BxT
 
 
-def trace(model: Model, weights: Weights, request: Request) -> Intermediates:
+def trace(model: Model, weights: Replicated, request: Request) -> Intermediates:
     """All that happens on the way to `score`."""
     network, targets_Bx1xT = bind(model, weights.params), request.targets_BxT[:, None]
     memory = network.encode(request.articles, theta_BxZ=request.theta_BxZ)
@@ -131,10 +104,5 @@ def trace(model: Model, weights: Weights, request: Request) -> Intermediates:
     )
 
 
-def posterior(model: Model, weights: Weights, request: Request) -> Posterior | None:
+def posterior(model: Model, weights: Replicated, request: Request) -> Posterior | None:
     return bind(model, weights.params).encode(request.articles).posterior
-
-
-@functools.lru_cache(maxsize=32)
-def compiled(program: Callable, model: Model, *settings: Any) -> Callable:
-    return parallel.over_rows(at_precision(model.precision, functools.partial(program, model, *settings)))

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, overload
 
 import numpy as np
@@ -11,18 +11,21 @@ from numpy.typing import ArrayLike
 from ntsumm import parallel
 from ntsumm.config import MAX_TARGET_LENGTH, Config, flatten, freeze
 from ntsumm.errors import UserError
-from ntsumm.inference import programs
-from ntsumm.inference.batching import Article, Batcher, each_text, length_limits, target_length
+from ntsumm.inference.batching import Batcher, each_text, length_limits, target_length
+from ntsumm.inference.executables import Program
+from ntsumm.inference.lines import OWN_LENGTH, Length, checked_length
+from ntsumm.inference.requests import Replicated
 from ntsumm.inference.tracing import to_trace
 from ntsumm.inference.writing import Summary, word_of, write
 from ntsumm.inspection.record import end_token
 from ntsumm.inspection.trace import Trace
-from ntsumm.model.network import Params, bind, param_shapes
 from ntsumm.progress import say
+from ntsumm.runs.bundled import SHIPPED_FOLDER
 from ntsumm.runs.folder import Run
-from ntsumm.runs.state import shaped_like
+from ntsumm.runs.state import nested, shaped_like
 from ntsumm.storage import Location
 from ntsumm.text.sentences import with_stops
+from ntsumm.text.structure import Reading, read_tokens
 from ntsumm.text.tokens import Token, compose, tokenize
 from ntsumm.text.vocabulary import Vocabulary
 
@@ -41,6 +44,20 @@ class Topics(NamedTuple):
     strongest: list[Topic]
 
 
+class Sourced(NamedTuple):
+    summary: str
+    # For each line, the stretches of the text that it comes from, each with `start`, `end` and `text`.
+    sources: list[list[dict[str, Any]]]
+
+
+def _sourced(summary: Summary, article: Reading) -> Sourced:
+    sources = [
+        [{"start": start, "end": end, "text": article.text[start:end]} for start, end in line.sources]
+        for line in summary.lines
+    ]
+    return Sourced(summary.text, sources)
+
+
 def load(
     run: Location | None = None, checkpoint: str = "best", settings: Mapping[str, Any] | None = None
 ) -> "Summarizer":
@@ -53,7 +70,12 @@ def load(
     parallel.join()
     trained, weights = opened.model(checkpoint)
     config = _for_inference(trained, settings or {})
-    params = shaped_like(param_shapes(config.model), weights)
+    if opened.folder == SHIPPED_FOLDER:  # Checking its shapes would take a third of a short command's time.
+        params = nested(weights)
+    else:
+        from ntsumm.model.network import param_shapes
+
+        params = shaped_like(param_shapes(config.model), weights)
     return Summarizer(config, opened.vocabulary, parallel.replicate(params))
 
 
@@ -79,35 +101,79 @@ def _for_inference(trained: Config, settings: Mapping[str, Any]) -> Config:
 class Summarizer:
     """A trained model. Methods that take one text or several give one result or a list, to match."""
 
-    def __init__(self, config: Config, vocabulary: Vocabulary, replicated_params: Params) -> None:
+    def __init__(self, config: Config, vocabulary: Vocabulary, replicated_params: dict[str, Any]) -> None:
         self.config, self.vocabulary = config, vocabulary
-        kinds_V = parallel.replicate(vocabulary.kinds()[: config.model.output_vocab_size])
-        self._batcher = Batcher(config, vocabulary, programs.Weights(replicated_params, kinds_V))
+        V = config.model.output_vocab_size
+        glue = np.int32(i if (i := vocabulary.ids.get("#", V)) < V else -1)
+        words = parallel.replicate((vocabulary.kinds()[:V], vocabulary.numbers(V), glue))
+        self._batcher = Batcher(config, vocabulary, Replicated(replicated_params, *words))
         self._told_of_truncation = False
 
     @property
-    def params(self) -> Params:
+    def params(self) -> dict[str, Any]:
         """The weights, as a tree of NumPy arrays for `ntsumm.model.network.Network`."""
         return parallel.unreplicate(self._batcher.weights.params)
 
     @overload
-    def summarize(self, texts: str, theta: ArrayLike | None = None) -> str: ...  # type: ignore[overload-overlap]
+    def summarize(
+        self,
+        texts: str,
+        theta: ArrayLike | None = None,
+        *,
+        sentences: int | None = None,
+        words: int | None = None,
+    ) -> str: ...  # type: ignore[overload-overlap]
     @overload
-    def summarize(self, texts: Iterable[str], theta: ArrayLike | None = None) -> list[str]: ...
-    def summarize(self, texts: str | Iterable[str], theta: ArrayLike | None = None) -> str | list[str]:
-        """Summaries, a sentence a line. `theta` (topics, or texts x topics) replaces the texts' own θ."""
-        articles = self.read(texts)
+    def summarize(
+        self,
+        texts: Iterable[str],
+        theta: ArrayLike | None = None,
+        *,
+        sentences: int | None = None,
+        words: int | None = None,
+    ) -> list[str]: ...
+    def summarize(
+        self,
+        texts: str | Iterable[str],
+        theta: ArrayLike | None = None,
+        *,
+        sentences: int | None = None,
+        words: int | None = None,
+    ) -> str | list[str]:
+        """Summaries, a sentence a line, of the model's own length or of so many `sentences` or `words`.
+
+        `theta` (topics, or texts x topics) replaces the texts' own θ.
+        """
+        length, articles = checked_length(sentences, words), self.read(texts)
         # Only once, since a loop over single articles would say it thousands of times.
         if not self._told_of_truncation:
             self._report_truncation(sum(article.truncated for article in articles), len(articles))
-        return _like(texts, self.search(articles, theta))
+        return _like(texts, [summary.text for summary in self._decode("search", articles, theta, length)])
 
-    def stream(self, texts: str | Iterable[str]) -> Iterator[str]:
+    def stream(
+        self, texts: str | Iterable[str], *, sentences: int | None = None, words: int | None = None
+    ) -> Iterator[str]:
         """As `summarize`, for any number of texts in bounded memory."""
+        return (found.summary for found in self._stream(texts, checked_length(sentences, words)))
+
+    def with_sources(
+        self, texts: str | Iterable[str], *, sentences: int | None = None, words: int | None = None
+    ) -> Any:
+        """A `Sourced` summary for one text; for several, an iterator of them, as in `stream`."""
+        found = self._stream(texts, checked_length(sentences, words))
+        return list(found).pop() if isinstance(texts, str) else found
+
+    def warm_up(self) -> None:
+        """Compile now what `summarize` and `stream` need for any number of texts of any length."""
+        for S, B in itertools.product(self._batcher.source_lengths(), self._batcher.batch_sizes()):
+            self._decode("search", [read_tokens("Word. " * S, S)] * B)
+
+    def _stream(self, texts: str | Iterable[str], length: Length) -> Iterator[Sourced]:
         remaining, count, truncated = each_text(texts), 0, 0
         size = WINDOW * self.config.decode.batch_size * parallel.device_count()
         while articles := self.read(itertools.islice(remaining, size)):
-            yield from self.search(articles, full_batches=count > 0)
+            summaries = self._decode("search", articles, None, length, full_batches=count > 0)
+            yield from map(_sourced, summaries, articles)
             count += len(articles)
             truncated += sum(article.truncated for article in articles)
         self._report_truncation(truncated, count)
@@ -138,7 +204,7 @@ class Summarizer:
         articles = self.read(texts)
         seeds = np.array([(seed % 2**32, place) for place in range(len(articles))], np.uint32)
         temperatures = np.full(len(articles), temperature, np.float32)
-        drawn = self._decode(programs.sample, articles, theta, seeds_Bx2=seeds, temperature_B=temperatures)
+        drawn = self._decode("sample", articles, theta, seeds_Bx2=seeds, temperature_B=temperatures)
         return _like(texts, [summary.text for summary in drawn])
 
     def score(self, article: str | Iterable[str], summary: str | Iterable[str]) -> float | list[float]:
@@ -160,17 +226,20 @@ class Summarizer:
         if not source.tokens:
             raise UserError("an empty article has no trace")
         if summary is None:
-            ((summary, tokens, ends),) = self._decode(programs.search, [source], theta)
+            (own,) = self._decode("search", [source], theta)
+            summary, tokens, ends = own.text, own.tokens, own.ends
         else:
             summary, ends = with_stops(compose(summary)), True
             tokens = tokenize(summary)
-        program, thetas = programs.compiled(programs.trace, self.config.model), self._thetas(theta, 1)
-        (row,) = self._batcher.run(program, [source], [tokens], target_length([tokens]), theta_BxZ=thetas)
+        program, thetas = Program("trace", self.config.model), self._thetas(theta, 1)
+        (row,) = self._batcher.results(program, [source], [tokens], target_length([tokens]), theta_BxZ=thetas)
         word = functools.partial(word_of, article=source, config=self.config, vocabulary=self.vocabulary)
         return to_trace(source, summary, tokens + [end_token(summary)] * ends, row, word)
 
     def topics(self, text: str, count: int = 5, words: int = 10) -> Topics:
         """An article's θ, and the words that its `count` largest dimensions favour, given their signs."""
+        from ntsumm.model.network import bind
+
         (article,) = self.read(text)
         if not article.tokens:
             raise UserError("an empty article has no topics")
@@ -183,50 +252,50 @@ class Summarizer:
             strongest.append(Topic(int(dimension), float(theta[dimension]), top))
         return Topics(theta, strongest)
 
-    def read(self, texts: str | Iterable[str]) -> list[Article]:
+    def read(self, texts: str | Iterable[str]) -> list[Reading]:
         """Texts as the model reads them: which tokens, and whether that is all of them."""
-        limit = self.config.data.source_length
-        tokenized = ((text, tokenize(text, limit + 1)) for text in each_text(texts))
-        return [Article(text, tokens[:limit], len(tokens) > limit) for text, tokens in tokenized]
+        return [read_tokens(text, self.config.data.source_length) for text in each_text(texts)]
 
-    def search(
-        self, articles: list[Article], theta: ArrayLike | None = None, full_batches: bool = False
-    ) -> list[str]:
-        return [
-            found.text for found in self._decode(programs.search, articles, theta, full_batches=full_batches)
-        ]
+    def search(self, articles: list[Reading]) -> list[str]:
+        return [summary.text for summary in self._decode("search", articles)]
 
     def _decode(
-        self, program: Callable, articles: list[Article], theta: ArrayLike | None, **options: Any
+        self,
+        name: str,
+        articles: list[Reading],
+        theta: ArrayLike | None = None,
+        length: Length = OWN_LENGTH,
+        **options: Any,
     ) -> list[Summary]:
-        config = self.config
-        rows = self._batcher.run(
-            programs.compiled(program, config.model, config.decode),
+        config, summaries = self.config, [Summary([])] * len(articles)
+        for place, found in self._batcher.run(
+            Program(name, config.model, config.decode),
             articles,
             theta_BxZ=self._thetas(theta, len(articles)),
             lengths_Bx2=np.array([length_limits(config.decode, article) for article in articles], np.int32),
             **options,
-        )
-        return [write(*pair, config, self.vocabulary) for pair in zip(rows, articles, strict=True)]
+        ):
+            summaries[place] = write(found, articles[place], config, self.vocabulary, length)
+        return summaries
 
     def log_probs(
         self,
-        articles: list[Article],
+        articles: list[Reading],
         summaries: Sequence[list[Token]],
         length: int,
         theta: ArrayLike | None = None,
     ) -> list[tuple[np.ndarray, np.ndarray]]:
         """For each pair, its first `length` target tokens' log-probabilities and copy ids."""
         program, thetas = (
-            programs.compiled(programs.score, self.config.model),
+            Program("score", self.config.model),
             self._thetas(theta, len(articles)),
         )
-        return self._batcher.run(program, articles, summaries, length, theta_BxZ=thetas)
+        return self._batcher.results(program, articles, summaries, length, theta_BxZ=thetas)
 
-    def posteriors(self, articles: list[Article]) -> list[Any]:
+    def posteriors(self, articles: list[Reading]) -> list[Any]:
         """For each article, the mean and log-variance of θ."""
         self._require_topics()
-        return self._batcher.run(programs.compiled(programs.posterior, self.config.model), articles)
+        return self._batcher.results(Program("posterior", self.config.model), articles)
 
     def _require_topics(self) -> None:
         if not self.config.model.topics:

@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 
 from ntsumm.ids import UNK
-from ntsumm.inference import programs
-from ntsumm.inference.batching import Article
+from ntsumm.inference.requests import RUNNERS_UP, Intermediates
 from ntsumm.inspection.trace import Trace
+from ntsumm.text.structure import Reading
 from ntsumm.text.tokens import Token
 
 
 def to_trace(
-    article: Article,
+    article: Reading,
     summary: str,
     tokens: list[Token],
-    row: programs.Intermediates,
+    row: Intermediates,
     word_of: Callable[[int], str],
 ) -> Trace:
     """One row of the program's result, without its padding, and with words for ids."""
@@ -25,7 +25,7 @@ def to_trace(
     for t in range(T):
         likeliest = zip(row.likeliest_BxTxR[t], row.likeliest_probabilities_BxTxR[t], strict=True)
         others = [(i, p) for i, p in likeliest if i != row.targets_BxT[t] and p > 0]
-        runners_up.append([(word_of(i), float(p)) for i, p in others[: programs.RUNNERS_UP]])
+        runners_up.append([(word_of(i), float(p)) for i, p in others[:RUNNERS_UP]])
 
     def cut(array: np.ndarray | None, *shape: int) -> Any:
         return None if array is None else array[tuple(map(slice, shape))]

@@ -1,5 +1,6 @@
-"""The ids that search gives, as the text of a summary."""
+"""The ids that search gives, as the lines of a summary."""
 
+import bisect
 import itertools
 from typing import NamedTuple
 
@@ -7,56 +8,133 @@ import numpy as np
 
 from ntsumm.config import Config
 from ntsumm.ids import END, PAD, Kind
-from ntsumm.inference.batching import Article, length_limits
-from ntsumm.text.render import lay_out
+from ntsumm.inference.batching import length_limits
+from ntsumm.inference.lines import OWN_LENGTH, Length, Line, chosen_lines, whole_sentences, word_count
+from ntsumm.inference.requests import Found
+from ntsumm.text import render
+from ntsumm.text.clauses import widened
+from ntsumm.text.gaps import Span
+from ntsumm.text.structure import Reading
 from ntsumm.text.tokens import Token, kind
 from ntsumm.text.vocabulary import Vocabulary
 
+# A line is a copy if one stretch of the article gives this share of it.
+COPIED = 0.8
+# From this penalty on, search means to make no jump or unsafe cut. One that it was driven to is undone.
+STRICT_PENALTY = 8
+
 
 class Summary(NamedTuple):
-    text: str
-    tokens: list[Token]
-    ends: bool  # The model ended it, rather than a limit.
+    lines: list[Line]
+    ends: bool = True  # The model ended it, rather than a limit.
+
+    @property
+    def text(self) -> str:
+        return "\n".join(line.text for line in self.lines)
+
+    @property
+    def tokens(self) -> list[Token]:
+        """With their offsets in `text`."""
+        starts = itertools.accumulate((len(line.text) + 1 for line in self.lines), initial=0)
+        return [
+            Token(word, at + start, at + end)
+            for line, at in zip(self.lines, starts, strict=False)
+            for word, start, end in line.tokens
+        ]
 
 
-def word_of(copy_id: int, article: Article, config: Config, vocabulary: Vocabulary) -> str:
+def word_of(copy_id: int, article: Reading, config: Config, vocabulary: Vocabulary) -> str:
     V = config.model.output_vocab_size
     return vocabulary.words[copy_id] if copy_id < V else article.tokens[copy_id - V].word
 
 
-def write(ids: np.ndarray | None, article: Article, config: Config, vocabulary: Vocabulary) -> Summary:
+def write(
+    found: Found, article: Reading, config: Config, vocabulary: Vocabulary, length: Length = OWN_LENGTH
+) -> Summary:
     """Never longer than the article, which is its own summary if it is as short as the model's shortest."""
-    if ids is None:
-        return Summary("", [], True)
-    if article.truncated or len(article.tokens) > (config.decode.min_length or 0):
-        words = [word_of(i, article, config, vocabulary) for i in ids.tolist() if i not in (PAD, END)]
+    decode, lines, ends = config.decode, [], True
+    if article.truncated or len(article.tokens) > (decode.min_length or 0):
+        words = [
+            word_of(i, article, config, vocabulary) for i in found.tokens_BxL.tolist() if i not in (PAD, END)
+        ]
         stopped = Kind.STOP in map(kind, words[-2:])  # A quote may close after the stop.
         # At or near a limit, search may find no end but one in mid-sentence. That is a cut too.
-        was_free = len(words) < length_limits(config.decode, article)[1] and not config.decode.is_guided
-        ends = END in ids and (stopped or was_free)
-        words = _without_repeats(words) if config.decode.block_ngrams else words
-        text, tokens = lay_out(words, article.text, article.tokens, vocabulary.spelling, ends)
-        while not article.truncated and _is_longer(text, tokens, article):
-            text, ends = text.rpartition("\n")[0], False
-            tokens = [token for token in tokens if token.end <= len(text)]
-        if text or not words:
-            return Summary(text, tokens, ends)
-    own = [token.word for token in article.tokens]
-    return Summary(*lay_out(own, article.text, article.tokens, vocabulary.spelling), True)
+        was_free = len(words) < length_limits(decode, article)[1] and not decode.is_guided
+        ends = END in found.tokens_BxL and (stopped or was_free)
+        lines = _lines(render.write(words, article, vocabulary.spelling, ends))
+        if not (ends or stopped) and len(lines) == 1 and (decode.is_guided or any(length)):
+            lines = whole_sentences(article, lines[0].sources[:1])
+        if (decode.splice_penalty or 0) >= STRICT_PENALTY:
+            lines = [safe for line in lines for safe in _safely_cut(line, article)]
+        lines = [line for line in lines if not _quotes_heading(line, article)]
+        if (
+            decode.block_ngrams
+        ):  # A sentence that is shorter than the blocked runs can come twice, to fill a length.
+            lines = list({line.text: line for line in lines}.values())
+        lines = _no_longer(lines, article) or whole_sentences(article)[: 1 if words else 0]
+    else:
+        lines = whole_sentences(article)
+    copies = decode.is_guided or all(map(_is_copy, lines))
+    lines = chosen_lines(lines, article, found.selector_BxS, length, mend_opening=decode.is_guided)
+    lines = _no_longer(lines, article) or lines[:1]
+    return Summary(_in_order(lines) if copies or any(length) else lines, ends)
 
 
-def _without_repeats(words: list[str]) -> list[str]:
-    """A sentence that is shorter than the blocked runs can come twice, to fill a length."""
-    ends = [i + 1 for i, word in enumerate(words) if kind(word) == Kind.STOP]
-    sentences = (tuple(words[start:end]) for start, end in itertools.pairwise([0, *ends, len(words)]))
-    return list(itertools.chain.from_iterable(dict.fromkeys(sentences)))
+def _lines(summary: render.Summary) -> list[Line]:
+    lines, at = [], 0
+    for text, sources in zip(summary.text.split("\n"), summary.sources, strict=False):
+        inside = (token for token in summary.tokens if at <= token.start <= at + len(text))
+        lines.append(Line(text, [Token(word, start - at, end - at) for word, start, end in inside], sources))
+        at += len(text) + 1
+    return lines
 
 
-def _is_longer(text: str, tokens: list[Token], article: Article) -> bool:
-    """By any measure that a user might take."""
-    words = article.text.split()
-    return (
-        len(tokens) > len(article.tokens)
-        or len(text.split()) > len(words)
-        or len(text) > len(" ".join(words))
+def _longest_source(line: Line) -> Span:
+    return max(line.sources, key=lambda span: span[1] - span[0], default=(0, 0))
+
+
+def _is_copy(line: Line) -> bool:
+    start, end = _longest_source(line)
+    return end - start >= COPIED * len(line.text)
+
+
+def _safely_cut(line: Line, article: Reading) -> list[Line]:
+    """The line as its sentence can safely give it."""
+    if not line.sources:
+        return []
+    start, end = _longest_source(line)
+    inside = range(
+        *(bisect.bisect_left(article.tokens, at, key=lambda token: token.start) for at in (start, end))
     )
+    places = [at for at in inside if article.kinds[at] == Kind.WORD]
+    if not (span := widened(article, places[0], places[-1])):
+        return []
+    words = [article.tokens[at].word for at in span]
+    if span.stop < len(article.tokens) and Kind.STOP not in article.kinds[span.start : span.stop]:
+        words.append(".")
+    if words == [token.word for token in line.tokens]:
+        return [line]
+    return _lines(render.write(words, article, str))
+
+
+def _quotes_heading(line: Line, article: Reading) -> bool:
+    at = bisect.bisect_left(article.tokens, _longest_source(line)[0], key=lambda token: token.start)
+    return _is_copy(line) and not article.quotable[at]
+
+
+def _in_order(lines: list[Line]) -> list[Line]:
+    """A line that has no source stays after the one before it."""
+    places = itertools.accumulate(
+        lines, lambda last, line: _longest_source(line)[0] if line.sources else last, initial=0
+    )
+    return [line for _, line in sorted(zip(list(places)[1:], lines, strict=True), key=lambda pair: pair[0])]
+
+
+def _no_longer(lines: list[Line], article: Reading) -> list[Line]:
+    """The first lines, as far as they are no longer than the article, in words and in characters."""
+    if article.truncated:
+        return lines
+    words = article.text.split()
+    sizes = np.cumsum([(word_count(line.text), len(line.text) + 1) for line in lines], 0).reshape(-1, 2)
+    fits = (sizes <= (word_count(article.text), len(" ".join(words)) + 1)).all(1)
+    return lines[: int(fits.sum())]

@@ -15,6 +15,7 @@ from jax import Array, lax
 from ntsumm.config import Model
 from ntsumm.model import matching
 from ntsumm.model.encoder import Encoded
+from ntsumm.model.initial import constant, normal
 from ntsumm.model.kernels.additive import additive_scores
 from ntsumm.model.kernels.products import batch_matmul
 from ntsumm.model.layers import MASKED, linear
@@ -49,10 +50,10 @@ class SourceAttention(nn.Module):
         self.query = linear(A, state=config.decoder_size, theta=config.topics * config.topics_in_attention)
         additive = config.attention == "additive"
         if additive:
-            self.v = self.param("v", nn.initializers.normal(1 / math.sqrt(A)), (A,))
+            self.v = self.param("v", normal(1 / math.sqrt(A)), (A,))
         if config.coverage:
             # Zero, so that a model that gains coverage starts out as it was.
-            self.coverage = self.param("coverage", nn.initializers.zeros, (A,) if additive else ())
+            self.coverage = self.param("coverage", constant(0), (A,) if additive else ())
         if config.match_features:
             self.match_weights = linear(len(matching.INITIAL_WEIGHTS), state=config.decoder_size)
         if config.sentence_features:
@@ -129,7 +130,7 @@ class SelfAttention(nn.Module):
     def setup(self) -> None:
         self.key = linear(self.size, False, x=self.size)
         self.query = linear(self.size, x=self.size)
-        self.v = self.param("v", nn.initializers.normal(1 / math.sqrt(self.size)), (self.size,))
+        self.v = self.param("v", normal(1 / math.sqrt(self.size)), (self.size,))
 
     def __call__(
         self, earlier: Earlier, position: Array, states_BxKxTxD: Array

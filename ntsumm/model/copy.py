@@ -10,10 +10,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from ntsumm.model.kernels.products import matmul
 from ntsumm.model.kernels.softmax import (
     Targets,
+    softmax_odds,
     target_log_probs,
-    vocabulary_logits,
     weighted_log_prob,
 )
 from ntsumm.model.layers import MASKED
@@ -36,10 +37,9 @@ class Output(NamedTuple):
         """BxKxTx(V + S), padded with zeros to a `multiple`."""
         B, K, T, S = self.log_attention_BxKxTxS.shape
         gate_logit = self.gate_logit_BxKxT.reshape(B, K * T, 1)
-        logits = (
-            vocabulary_logits(self.features_BxKxTxF.reshape(B * K * T, -1), self.kernel_FxV) + self.bias_V
-        )
-        generated = jax.nn.sigmoid(gate_logit) * jax.nn.softmax(logits).reshape(B, K * T, -1)
+        logits = matmul(self.features_BxKxTxF.reshape(B * K * T, -1), self.kernel_FxV) + self.bias_V
+        odds = softmax_odds(logits)[0].reshape(B, K * T, -1)
+        generated = odds * (jax.nn.sigmoid(gate_logit) / odds.sum(-1, keepdims=True))
         copied = jax.nn.sigmoid(-gate_logit) * jnp.exp(self.log_attention_BxKxTxS).reshape(B, K * T, S)
         extended = jnp.pad(generated, ((0, 0), (0, 0), (0, S + -(len(self.bias_V) + S) % multiple)))
         mixed = jax.vmap(lambda p, ids, a: p.at[:, ids].add(a, mode="promise_in_bounds"))

@@ -16,6 +16,7 @@ from ntsumm.model import matching
 from ntsumm.model.attention import Earlier, History, SelfAttention, SourceAttention
 from ntsumm.model.copy import Output
 from ntsumm.model.encoder import Encoded
+from ntsumm.model.initial import constant
 from ntsumm.model.kernels.products import batch_matmul
 from ntsumm.model.kernels.recurrence import Carry
 from ntsumm.model.layers import dropout, fold, linear
@@ -83,7 +84,7 @@ class Decoder(nn.Module):
         width = sum(self.output_inputs.values()) if config.output == "none" else config.output_size
         self.vocabulary = linear(config.output_vocab_size, x=width)
         # Not learned: a stage of training sets it, and it is kept with the weights that were trained at it.
-        self.sharpness = self.param("sharpness", nn.initializers.ones, ())
+        self.sharpness = self.param("sharpness", constant(1), ())
 
     def project(self, states_BxSxC: Array) -> tuple[Array, Array | None]:
         """What all steps need of the encoder's states: attention's keys, and the selective reads."""

@@ -11,6 +11,7 @@ from jax import Array
 
 from ntsumm.config import Model
 from ntsumm.ids import PAD, Articles
+from ntsumm.model.initial import normal
 from ntsumm.model.kernels.recurrence import Carry
 from ntsumm.model.layers import linear
 from ntsumm.model.lstm import LSTM, read_both_ways
@@ -34,7 +35,7 @@ class Encoder(nn.Module):
         config = self.config
         if config.positions:
             shape = (config.positions, config.embedding_size)
-            self.positions = self.param("positions", nn.initializers.normal(0.02), shape)
+            self.positions = self.param("positions", normal(0.02), shape)
         self.forward = LSTM(config.embedding_size, config.encoder_size, config.unroll)
         self.backward = LSTM(config.embedding_size, config.encoder_size, config.unroll)
         self.bridge_hidden = linear(config.decoder_size, x=2 * config.encoder_size)

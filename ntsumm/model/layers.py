@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from ntsumm.model.initial import constant, normal
 from ntsumm.model.kernels.products import matmul
 
 # The log of zero. It is finite, so that a row in which everything is masked gives no NaN.
@@ -24,9 +25,9 @@ class Linear(nn.Module):
     use_bias: bool = True
 
     def setup(self) -> None:
-        init = nn.initializers.normal(1 / math.sqrt(sum(size for _, size in self.inputs)))
+        init = normal(1 / math.sqrt(sum(size for _, size in self.inputs)))
         self.kernels = {name: self.param(name, init, (size, self.size)) for name, size in self.inputs}
-        self.bias = self.param("bias", nn.initializers.zeros, (self.size,)) if self.use_bias else 0.0
+        self.bias = self.param("bias", constant(0), (self.size,)) if self.use_bias else 0.0
 
     def __call__(self, **inputs: Array) -> Array:
         """…x`size`, from inputs of …x(their width). Those that it was not built to read are passed over."""

@@ -7,6 +7,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jax import Array
 
+from ntsumm.model.initial import normal
 from ntsumm.model.kernels.products import matmul
 from ntsumm.model.kernels.recurrence import Carry, cell, recur, squash
 from ntsumm.model.layers import MASKED, linear
@@ -19,7 +20,7 @@ class LSTM(nn.Module):
 
     def setup(self) -> None:
         self.input = linear(4 * self.size, x=self.input_size)
-        self.recurrent = self.param("recurrent", nn.initializers.lecun_normal(), (self.size, 4 * self.size))
+        self.recurrent = self.param("recurrent", normal(self.size**-0.5), (self.size, 4 * self.size))
 
     def step(self, gates: Array, carry: Carry) -> Carry:
         """One step, from the share of the gates (…xG) that `input`, and any other layer, gives."""

@@ -20,6 +20,7 @@ from ntsumm.ids import START, Articles
 from ntsumm.model.copy import Output, look_up
 from ntsumm.model.decoder import Decoder, Memory, State
 from ntsumm.model.encoder import Encoder
+from ntsumm.model.initial import drawn, normal
 from ntsumm.model.kernels.products import factor
 from ntsumm.model.layers import dropout, fold
 from ntsumm.model.topics import TopicModel, topic_word_ids
@@ -33,7 +34,7 @@ class Network(nn.Module):
 
     def setup(self) -> None:
         shape = (self.config.vocab_size, self.config.embedding_size)
-        self.embedding = self.param("embedding", nn.initializers.normal(0.2), shape)
+        self.embedding = self.param("embedding", normal(0.2), shape)
         self.encoder = Encoder(self.config)
         self.decoder = Decoder(self.config)
         if self.config.topics:
@@ -98,21 +99,25 @@ def bind(config: Model, params: Params) -> Network:
     return Network(config).bind({"params": params})
 
 
-@functools.partial(jax.jit, static_argnums=0)
 def initial_params(config: Model, seed: int) -> Params:
-    return Network(config).init(jax.random.key(seed))["params"]
+    return drawn(Network(config).init, seed)["params"]
 
 
 def with_sharpness(params: Params, sharpness: float | Array) -> Params:
     return {**params, "decoder": {**params["decoder"], "sharpness": jnp.asarray(sharpness, jnp.float32)}}
 
 
+@functools.lru_cache(maxsize=8)
+def _shapes(config: Model) -> Params:
+    return jax.eval_shape(lambda: Network(config).init(jax.random.key(0))["params"])
+
+
 def param_shapes(config: Model) -> Params:
-    return jax.eval_shape(functools.partial(initial_params, config), 0)
+    return jax.tree.map(lambda shape: shape, _shapes(config))  # A copy, which the caller may change.
 
 
 def rounded(network: Network, memory: Memory) -> tuple[Network, Memory]:
-    """With the factors that every step multiplies by rounded once, for decoding. It has no use for gradients."""
+    """With the factors that every step multiplies by rounded once. It is for decoding, not for gradients."""
     params, source = network.variables["params"], memory.source
     decoder = jax.tree.map(lambda x: factor(x) if x.ndim == 2 and x.shape[1] > 1 else x, params["decoder"])
     states, members, reads = jax.tree.map(

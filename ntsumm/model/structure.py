@@ -10,6 +10,7 @@ from jax import Array, lax
 
 from ntsumm.config import Model
 from ntsumm.ids import PAD, Articles, Kind
+from ntsumm.model.initial import normal
 from ntsumm.model.kernels.products import batch_matmul
 from ntsumm.model.layers import linear
 from ntsumm.model.lstm import LSTM, read_both_ways
@@ -42,7 +43,7 @@ class Repetition(nn.Module):
 
     def setup(self) -> None:
         shape = (LONGEST_PHRASE, MOST_OTHERS + 1, MOST_EARLIER + 1, self.size)
-        self.embedding = self.param("embedding", nn.initializers.normal(0.05), shape)
+        self.embedding = self.param("embedding", normal(0.05), shape)
 
     def __call__(self, copy_ids_BxS: Array) -> Array:
         """BxSxE."""

@@ -8,10 +8,12 @@ from typing import NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from ntsumm.config import Model
 from ntsumm.ids import SPECIAL_WORDS
+from ntsumm.model.initial import constant, normal
 from ntsumm.model.layers import linear
 
 LOG_VARIANCE_BOUND = 8.0
@@ -43,9 +45,9 @@ class TopicModel(nn.Module):
         self.mean = linear(config.topics, False, x=config.document_size)
         self.log_variance = linear(config.topics, False, x=config.document_size)
         if ids := topic_word_ids(config):
-            self.words = self.param("words", nn.initializers.normal(0.01), (config.topics, len(ids)))
+            self.words = self.param("words", normal(0.01), (config.topics, len(ids)))
             # Zipf's law as the start, so that θ is not spent on learning how common each word is.
-            self.background = self.param("background", lambda _: -jnp.log(jnp.arange(ids.start, ids.stop)))
+            self.background = self.param("background", constant(-np.log(ids)), (len(ids),))
 
     def __call__(self, states_BxSxC: Array, real_BxS: Array) -> Posterior:
         """D = tanh(W_doc mean_j maxout(W_h h_j));  μ = W_μ D;  log σ² = W_σ D, softly bounded."""

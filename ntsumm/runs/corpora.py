@@ -8,7 +8,7 @@ from ntsumm.data.corpus import MANIFEST, Corpus, is_prepared
 from ntsumm.data.prepare import BY_SPLIT_COLUMN, prepared_from, source_digest, write_corpus
 from ntsumm.data.readers.columns import Columns
 from ntsumm.data.readers.locate import open_source
-from ntsumm.data.readers.source import Source
+from ntsumm.data.readers.source import Skip, Source
 from ntsumm.data.report import report_on
 from ntsumm.errors import UserError
 from ntsumm.runs import remote
@@ -19,10 +19,18 @@ def comma_separated(columns: str | Sequence[str] | None) -> str | None:
     return columns if isinstance(columns, str | None) else ",".join(columns)
 
 
-def open_texts(data: Location, columns: Columns, form: str | None = None) -> Source:
+def open_texts(data: Location, columns: Columns, form: str | None = None, skip: Skip = None) -> Source:
     """Any data as text. Of a prepared corpus, that is its validation and test splits."""
     data = remote.fetch(data)
-    return Corpus(data).texts if is_prepared(data) else open_source(data, columns, form)
+    return Corpus(data).texts if is_prepared(data) else open_source(data, columns, form, skip)
+
+
+def read(path: Location, *, format: str | None = None, encoding: str | None = None) -> str:
+    """A document file's text, as it is summarized. `format` (`pdf`, `html`, …) overrides its extension."""
+    source = open_source(remote.fetch(path), Columns(encoding=encoding), format)
+    if source.lone_id is None:
+        raise UserError(f"{path} is a corpus or a folder, not one document")
+    return next(source.read(summaries=False)).article
 
 
 def prepare(

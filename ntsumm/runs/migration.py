@@ -20,4 +20,6 @@ def current_names(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
 
 def current_settings(flat: dict[str, Any]) -> dict[str, Any]:
     """`decode.min_copied` acted once, when training began, and its result is in the other settings."""
-    return {name: value for name, value in flat.items() if name != "decode.min_copied"}
+    return {"decode.copy_numbers": False} | {
+        name: value for name, value in flat.items() if name != "decode.min_copied"
+    }

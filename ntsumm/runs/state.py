@@ -1,5 +1,6 @@
 """What a checkpoint holds: arrays by name, and the run's progress."""
 
+import functools
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -54,3 +55,12 @@ def shaped_like(template: Any, arrays: dict[str, np.ndarray]) -> Any:
         if name not in arrays or arrays[name].shape != leaf.shape:
             raise UserError(f"the saved weights do not fit the run's settings, first at {name}")
     return jax.tree.unflatten(jax.tree.structure(template), [arrays[name] for name in wanted])
+
+
+def nested(arrays: dict[str, np.ndarray]) -> dict[str, Any]:
+    """The inverse of `by_path` for a tree of dictionaries, with no check."""
+    tree: dict[str, Any] = {}
+    for name, array in arrays.items():
+        *layers, leaf = name.split(".")
+        functools.reduce(lambda inner, layer: inner.setdefault(layer, {}), layers, tree)[leaf] = array
+    return tree

@@ -12,7 +12,7 @@ from ntsumm.ids import Kind
 from ntsumm.text.align import address_at, align, opens_sentence, source_spans
 from ntsumm.text.gaps import Span, wrap_gaps
 from ntsumm.text.stops import script_stop
-from ntsumm.text.structure import Reading, reading_of
+from ntsumm.text.structure import Reading
 from ntsumm.text.tokens import BRACKETS, STOPS, UNSPACED, Token
 
 _NO_SPACE = rf"{UNSPACED}|[\u3000-\u303f\uff00-\uffef]"
@@ -29,7 +29,7 @@ _OPENERS = frozenset(_OPENED_BY.values())
 
 class Summary(NamedTuple):
     text: str  # A sentence a line.
-    tokens: list[Token]  # Where each word stands in `text`, in the order that the words were given.
+    tokens: list[Token]  # Where each word stands in `text`.
     sources: list[list[Span]]  # For each line, the stretches of the article that it was copied from.
 
 
@@ -44,32 +44,16 @@ class _Word:
     in_address: bool = False
 
 
-def render(
-    words: list[str], article: str, tokens: list[Token], spelling: Callable[[str], str], complete: bool = True
-) -> str:
-    """The text of `lay_out`."""
-    return lay_out(words, article, tokens, spelling, complete)[0]
-
-
-def lay_out(
-    words: list[str], article: str, tokens: list[Token], spelling: Callable[[str], str], complete: bool = True
-) -> tuple[str, list[Token]]:
-    """The text and tokens of `write`, for a caller that has the article's tokens alone."""
-    return write(words, reading_of(article, tokens), spelling, complete)[:2]
-
-
 def write(
     words: list[str],
     reading: Reading,
     spelling: Callable[[str], str],
     complete: bool = True,
-    in_order: bool = False,
 ) -> Summary:
     """One capitalized sentence a line, and where each comes from.
 
     `spelling` gives the usual form of a word, and may raise KeyError for one that the article holds.
     A summary that is not `complete` was cut at the length limit, and loses its unfinished sentence.
-    With `in_order`, the lines follow the article.
     """
     positions = align(words, reading)
     numbers = reading.sentence_numbers
@@ -88,9 +72,8 @@ def write(
         _balance(line)
         _capitalize(line)
     sources = [source_spans([word.at for word in line], reading) for line in lines]
-    order = _article_order(sources) if in_order else list(range(len(lines)))
-    text, placed = _joined(lines, order)
-    return Summary(text, placed, [sources[i] for i in order] if text else [])
+    text, placed = _joined(lines)
+    return Summary(text, placed, sources if text else [])
 
 
 def _opens_in_article(reading: Reading, at: int) -> bool | None:
@@ -287,22 +270,13 @@ def _capitalize(line: list[_Word]) -> None:
         first.form = _FIRST_LETTER.sub(lambda match: match[1] + match[2].title(), first.form)
 
 
-def _article_order(sources: list[list[Span]]) -> list[int]:
-    """Lines go by their longest source. One that has none stays after the line before it."""
-    places = [0]
-    for spans in sources:
-        places.append(max(spans, key=lambda span: span[1] - span[0])[0] if spans else places[-1])
-    return sorted(range(len(sources)), key=lambda i: places[i + 1])
-
-
-def _joined(lines: list[list[_Word]], order: list[int]) -> tuple[str, list[Token]]:
-    text = ""
-    placed: list[list[Token]] = [[] for _ in lines]
-    for i in order:
-        text += "\n" * (i != order[0])
+def _joined(lines: list[list[_Word]]) -> tuple[str, list[Token]]:
+    text, placed = "", []
+    for i, line in enumerate(lines):
+        text += "\n" * (i > 0)
         start = len(text)
-        for word in lines[i]:
+        for word in line:
             text += " " * (word.spaced and len(text) > start and word.form != "")
-            placed[i].append(Token(word.word, len(text), len(text) + len(word.form)))
+            placed.append(Token(word.word, len(text), len(text) + len(word.form)))
             text += word.form
-    return text, list(itertools.chain.from_iterable(placed))
+    return text, placed

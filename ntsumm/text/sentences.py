@@ -1,13 +1,12 @@
 """Sentences as strings, for baselines and scoring."""
 
-import bisect
 import itertools
 from collections.abc import Iterable
 
 from ntsumm.text.blocks import Role
-from ntsumm.text.stops import missing_stop, sentence_ends
+from ntsumm.text.stops import missing_stop
 from ntsumm.text.structure import split
-from ntsumm.text.tokens import TOKEN, Token
+from ntsumm.text.tokens import TOKEN
 
 
 def sentences(text: str, limit: int | None = None) -> list[str]:
@@ -34,13 +33,6 @@ def _first_tokens(found: Iterable[str], limit: int | None) -> list[str]:
             lines.append(" ".join(sentence[tokens[0].start() : tokens[-1].end()].split()))
         limit = None if limit is None else limit - len(tokens)
     return lines
-
-
-def sentence_starts(tokens: list[Token]) -> list[int]:
-    """The index of each sentence's first token, by stops alone, for tokens whose text is not at hand."""
-    parts = [" " * (i > 0 and tokens[i - 1].end < token.start) + token.word for i, token in enumerate(tokens)]
-    ends = list(itertools.accumulate(map(len, parts)))
-    return [0] * bool(tokens) + [bisect.bisect(ends, end) for end in sentence_ends("".join(parts), False)]
 
 
 def with_stops(summary: str) -> str:

@@ -85,8 +85,8 @@ def _is_one_sentence(before: str, after: str = "Word") -> bool:
 
 
 def is_abbreviation(word: str) -> bool:
-    """Whether a word may be one, if a dot follows. Those in capitals take no dot."""
-    if not word.isalpha() or len(word) > LONGEST_ABBREVIATION or word.isupper():
+    """Whether a word may be one, if a dot follows. Capitals take no dot, and May is the whole month."""
+    if not word.isalpha() or len(word) > LONGEST_ABBREVIATION or word.isupper() or word == "May":
         return False
     return bool(_NO_VOWEL.fullmatch(word)) or _is_one_sentence(word)
 

@@ -168,25 +168,6 @@ def read_tokens(text: str, limit: int | None = None) -> Reading:
     return read_sentences(text, split(text), limit)
 
 
-def reading_of(text: str, tokens: list[Token]) -> Reading:
-    """What `read_tokens` would say of a text's first tokens, however they were found."""
-    groups: list[list[Token]] = []
-    quotable: list[bool] = []
-    taken, spans = 0, [token[1:] for token in tokens]
-    for sentence, after in itertools.pairwise(itertools.chain(split(text), [None])):
-        if sentence is None or taken == len(tokens):
-            break
-        # A stop that was added stands at its sentence's end, which may be the next one's start.
-        count = bisect.bisect_right(spans, (after.start, after.start)) if after else len(tokens)
-        groups.append(tokens[taken:count])
-        quotable += [sentence.role == Role.PROSE] * (count - taken)
-        taken = count
-    numbers = [number for number, group in enumerate(groups) for _ in group]
-    return Reading(
-        text, tokens, numbers, quotable, [found for group in groups for found in _kinds(group)], False
-    )
-
-
 def model_text(text: str) -> str:
     """A text whose plain tokens are those of `read_tokens`. It seldom looks for sentences, so is quick."""
     parts = []

@@ -44,3 +44,7 @@ class Vocabulary:
     def _known_kinds(self) -> np.ndarray:
         words = self.words[len(SPECIAL_WORDS) :]
         return np.array([Kind.MARK] * len(SPECIAL_WORDS) + list(map(kind, words)), np.int8)
+
+    def numbers(self, size: int) -> np.ndarray:
+        """For each of the first words, whether it holds a digit."""
+        return np.array([any(map(str.isdigit, word)) for word in self.words[:size]])

@@ -56,7 +56,8 @@ class Feed:
         articles = [self.corpus.article(pair)[: shape.source] for pair in own]
         summaries = [self.corpus.summary(pair) for pair in own]
         sources, targets = ([self.numbering[words] for words in texts] for texts in (articles, summaries))
-        ids, targets_BxT = encode_pairs(sources, targets, self.kinds, shape, self.config.model, places.size)
+        kinds = [self.kinds[source] for source in sources]
+        ids, targets_BxT = encode_pairs(sources, targets, kinds, shape, self.config.model, places.size)
         reward_inputs = None
         if phase.is_rl:
             sizes = (shape.source, self.reference_length, places.size)

@@ -30,6 +30,7 @@ from ntsumm.training.step import Step
 from ntsumm.training.validation import Validator, selection_score
 
 SAMPLES = 3
+LOOK_AHEAD = 10
 OUT_OF_TIME = 1  # Below the number of either signal that stops a run.
 
 
@@ -75,14 +76,14 @@ class Trainer:
         self.log = MetricsLog(run.folder, self.saved_step) if parallel.is_leader() else None
         self.unread: list[Any] = []  # The sums of steps that the devices may still be working on.
         self.clock = (time.monotonic(), 0)  # Since when, and how many, examples were timed.
-        self.note = ""
+        self.note, self.last_step = "", progress.step
         self.stop = 0  # OUT_OF_TIME or a signal's number, once every process knows of it.
         weights = sum(array.size for array in jax.tree.leaves(state.params))
         say(f"training {weights:,} weights on {parallel.describe_devices()}, from step {progress.step:,}")
 
     def train(self, last_step: int, minutes: float | None) -> int | None:
         """Go on to `last_step`, or for `minutes`. Gives the signal that stopped it, if one did."""
-        progress = self.progress
+        progress, self.last_step = self.progress, last_step
         deadline = None if minutes is None else time.monotonic() + 60 * minutes
         with (
             contextlib.closing(self.log) if self.log else contextlib.nullcontext(),
@@ -131,7 +132,10 @@ class Trainer:
         if progress.step == config.train.steps * is_rl:
             self._begin_stage(is_rl)
         batch, inputs = self.feed(progress.step, wish_to_stop)
-        has_waited = not self.step.is_ready(batch)
+        if has_waited := not self.step.is_ready(batch):
+            # The shapes that come next are compiled during the same wait.
+            for step in range(progress.step, min(progress.step + LOOK_AHEAD, self.last_step)):
+                self.step.prepare(self.state, *self.feed(step))
         # The call returns at once, so the next batch is made while the devices work on this one.
         self.state, sums = self.step(self.state, batch, inputs)
         self.unread.append(sums)
@@ -149,7 +153,7 @@ class Trainer:
         return "rl" if plan.phase_at(self.config, max(self.progress.step - 1, 0)).is_rl else "ml"
 
     def _begin_stage(self, is_rl: bool) -> None:
-        """A stage has its own sharpness. RL's gradients are of another size, so the optimizer starts afresh."""
+        """A stage has its own sharpness. RL's gradients differ in size, so the optimizer starts afresh."""
         sharpness = self.config.rl.sharpness if is_rl else 1.0
         params = with_sharpness(self.state.params, parallel.replicate(np.float32(sharpness)))
         self.state = self.state._replace(params=params)

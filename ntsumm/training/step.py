@@ -6,7 +6,7 @@ only once.
 
 import functools
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import Any
 
 import jax
@@ -15,14 +15,19 @@ import optax
 from jax import Array, lax
 
 from ntsumm import parallel
-from ntsumm.config import Config
+from ntsumm.config import Config, flatten
 from ntsumm.model.kernels.backend import at_precision
 from ntsumm.model.network import Params
 from ntsumm.training.objective import Batch, Objective, StepInputs, Sums, loss_and_sums
 from ntsumm.training.optimizer import TrainState, update
 from ntsumm.training.plan import stage
 
-COMPILING_AT_ONCE = 3
+# Settings that only the loop reads. A run that differs from an earlier one in no other shares its programs.
+NOT_TRACED = (
+    *("data.", "validation.", "train.log_every", "train.checkpoint_every", "train.max_bad_steps"),
+    *(f"{stage}.{name}" for stage in ("train", "rl") for name in ("steps", "epochs", "learning_rate")),
+)
+_slot = parallel.slots(8)
 
 
 def gradient_program(objective: Objective) -> Callable[[Params, Batch, StepInputs], tuple[Params, Sums]]:
@@ -49,33 +54,42 @@ class Step:
     """Gives the next state, and sums over the whole batch."""
 
     def __init__(self, config: Config, objective_of: Callable[[bool], Objective]) -> None:
-        self._gradient_of = functools.cache(lambda is_rl: gradient_program(objective_of(is_rl)))
-        self._update = update_program(config)
+        self._config, self._objective_of = config, functools.cache(objective_of)
+        self._traced = tuple(item for item in flatten(config).items() if not item[0].startswith(NOT_TRACED))
         self._programs: dict[Any, Future] = {}
-        # Processes tune a GPU's programs together, so each must come to them in the same order.
-        self._compiler = ThreadPoolExecutor(COMPILING_AT_ONCE if jax.process_count() == 1 else 1)
 
     def __call__(self, state: TrainState, batch: Batch, inputs: StepInputs) -> tuple[TrainState, Sums]:
         self.prepare(state, batch, inputs)
         grads, sums = self._programs[_form(batch)].result()(state.params, batch, inputs)
-        rate = inputs.weights.learning_rate
-        state, health = self._programs[None].result()(state, grads, sums["loss"], rate)
+        state, health = self._programs[None].result()(
+            state, grads, sums["loss"], inputs.weights.learning_rate
+        )
         return state, sums | health
 
     def prepare(self, state: TrainState, batch: Batch, inputs: StepInputs) -> None:
         """Start compiling for batches of this form, in the background."""
-        if _form(batch) not in self._programs:
-            program = self._gradient_of(batch.reward_inputs is not None)
-            self._compile(_form(batch), program, state.params, batch, inputs)
+        if (form := _form(batch)) not in self._programs:
+            objective = self._objective_of(batch.reward_inputs is not None)
+            words = tuple(x.tobytes() for x in objective.output_words or ())
+            # The user's reward may read variables that have changed since it was last traced.
+            slot = [] if objective.own_reward else _slot(self._traced, form, words)
+            slot[:] = slot or [
+                parallel.compile_soon(gradient_program(objective), state.params, batch, inputs)
+            ]
+            self._programs[form] = slot[0]
         if None not in self._programs:
-            scalar = state.params["decoder"]["sharpness"]
-            self._compile(None, self._update, state, state.params, scalar, inputs.weights.learning_rate)
+            loss, rate = (
+                state.params["decoder"]["sharpness"],
+                inputs.weights.learning_rate,
+            )  # Any scalar will do.
+            slot = _slot(self._traced)
+            slot[:] = slot or [
+                parallel.compile_soon(update_program(self._config), state, state.params, loss, rate)
+            ]
+            self._programs[None] = slot[0]
 
     def is_ready(self, batch: Batch) -> bool:
         return all(key in self._programs and self._programs[key].done() for key in (_form(batch), None))
-
-    def _compile(self, key: Any, program: Any, *arguments: Any) -> None:
-        self._programs[key] = self._compiler.submit(program.lower(*arguments).compile)
 
 
 def _form(batch: Batch) -> tuple:

@@ -12,10 +12,10 @@ from ntsumm.data.readers import Document
 from ntsumm.evaluation.baselines import lead_baseline
 from ntsumm.evaluation.rouge import HEADLINE
 from ntsumm.evaluation.scores import by_metric, rouge_scores
-from ntsumm.inference.batching import Article
 from ntsumm.inference.summarizer import Summarizer
 from ntsumm.model.network import Params
 from ntsumm.text.sentences import with_stops
+from ntsumm.text.structure import Reading
 from ntsumm.text.tokens import tokenize
 from ntsumm.text.vocabulary import Vocabulary
 from ntsumm.training.losses import kl_divergence
@@ -45,7 +45,7 @@ class Validator:
         self.documents = validation_documents(config, corpus)
         self.references = [tokenize(with_stops(document.references[0])) for document in self.documents]
         self.target_length = min(config.data.target_length, 1 + max(map(len, self.references)))
-        self.articles: list[Article] = []
+        self.articles: list[Reading] = []
         self.lead_name, leads = lead_baseline(self.documents)
         self.lead_measures = self._rouge(leads)
 

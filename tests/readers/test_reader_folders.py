@@ -73,7 +73,7 @@ def test_link_back_up_the_tree(tmp_path):
         (["README.md"], "holds no data files"),
         (["train.jsonl", "extra.jsonl"], "extra.jsonl: belongs to no split"),
         (["train.jsonl", "test.xlsx"], "test.xlsx: not a known kind"),
-        (["a.txt", "b.md"], "b.md: not a known kind"),
+        (["a.txt", "b.odt"], "b.odt: not a known kind"),
         (["train.jsonl", "train.csv"], "looks like a copy of train.csv"),
         (["train_test.jsonl"], "names both test and train"),
         (["1.0.0/train.jsonl", "3.0.0/train.jsonl"], "versions 1.0.0, 3.0.0"),

@@ -8,6 +8,7 @@ from ntsumm.data.readers.names import extension, stem
 from ntsumm.data.readers.source import Part
 from ntsumm.data.readers.streams import STDIN, TextFile
 from ntsumm.errors import UserError
+from ntsumm.text.documents import FORMATS
 
 _BINARY_TABLES = {
     **dict.fromkeys(("parquet", "pq"), parquet.read_rows),
@@ -41,9 +42,10 @@ def file_part(path: Path, encoding: str | None = None, form: str | None = None) 
         return Part(partial(_TEXT_TABLES[name], file), (path,), is_table=True)
     if name == "story":
         return Part(partial(text_files.story_rows, file), (path,), stem(path))
-    if name in ("txt", "text") or (path is STDIN and not form):
-        return Part(partial(text_files.article_rows, file, unnamed=not name), (path,), stem(path))
-    known = "parquet, jsonl, json, csv, tsv, story, txt, bin, tfrecord, array_record or src (parallel text)"
+    if f".{name}" in FORMATS or (path is STDIN and not form):
+        return Part(partial(text_files.article_rows, file, FORMATS.get(f".{name}")), (path,), stem(path))
+    known = "txt, md, html, pdf, docx, eml, "
+    known += "parquet, jsonl, json, csv, tsv, story, bin, tfrecord, array_record or src"
     if form:
         raise UserError(f"unknown format {form!r}; give {known}")
     raise UserError(f"{path}: not a known kind of file; end its name in {known}, and unpack archives first")

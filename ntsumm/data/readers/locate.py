@@ -13,7 +13,7 @@ from ntsumm.data.readers.columns import Columns, Fields
 from ntsumm.data.readers.documents import Row
 from ntsumm.data.readers.formats import file_part
 from ntsumm.data.readers.names import VERSION, extension, natural_order, splits_named_in, stem
-from ntsumm.data.readers.source import Part, Parts, Source
+from ntsumm.data.readers.source import Part, Parts, Skip, Source
 from ntsumm.data.readers.streams import STDIN, unreadable
 from ntsumm.data.readers.text_files import is_source_side, target_files
 from ntsumm.errors import UserError
@@ -33,10 +33,16 @@ _NOT_DATA = re.compile(
 )
 
 
-def open_source(data: Location, columns: Columns = Columns(), form: str | None = None) -> Source:  # noqa: B008
+def open_source(
+    data: Location,
+    columns: Columns = Columns(),  # noqa: B008
+    form: str | None = None,
+    skip: Skip = None,
+) -> Source:
     """Finds a corpus without reading it. Only a TFDS dataset that is not yet prepared takes long.
 
-    `form` (`csv`, `txt`, …) overrides the files' extensions.
+    `form` (`csv`, `txt`, …) overrides the files' extensions. `skip` is told of each document
+    that cannot be read, which otherwise stops everything.
     """
     name = os.fspath(data)
     if name == _DEMO:
@@ -47,7 +53,7 @@ def open_source(data: Location, columns: Columns = Columns(), form: str | None =
     try:
         if name.startswith("tfds:"):
             return tfds.open_folder(name, tfds.prepared_folder(name.removeprefix("tfds:")), columns)
-        return _open_path(name, columns, form)
+        return _open_path(name, columns, form, skip)
     except OSError as error:
         raise unreadable(error.filename or name, error) from None
 
@@ -61,18 +67,18 @@ def _demo_rows(split: str, fields: Fields) -> Iterator[Row]:
     return (Row(record["id"], record) for record in docstrings.records(split))
 
 
-def _open_path(name: str, columns: Columns, form: str | None) -> Source:
+def _open_path(name: str, columns: Columns, form: str | None, skip: Skip) -> Source:
     path = Path(os.path.expanduser(name))
     if not name or not path.exists():
         raise UserError(f"{name or repr(name)}: no such file or folder")
     if not path.is_dir():
-        return Source(name, {None: [file_part(path, columns.encoding, form)]}, columns)
+        return Source(name, {None: [file_part(path, columns.encoding, form)]}, columns, skip)
     if tfds.is_prepared(path):
         return tfds.open_folder(name, path, columns)
-    return Source(name, _folder_parts(path, columns.encoding, form), columns)
+    return Source(name, _folder_parts(path, columns.encoding, form, skip), columns, skip)
 
 
-def _folder_parts(folder: Path, encoding: str | None, form: str | None) -> Parts:
+def _folder_parts(folder: Path, encoding: str | None, form: str | None, skip: Skip) -> Parts:
     """The data files in a folder and those below it, by split and in natural order."""
     paths = sorted(_data_files(folder, frozenset()), key=natural_order)
     targets = {target for path in paths if is_source_side(path) for target in target_files(path)}
@@ -82,16 +88,24 @@ def _folder_parts(folder: Path, encoding: str | None, form: str | None) -> Parts
     parts: dict[str | None, list[Part]] = {}
     stems = Counter(map(stem, paths))
     for path in paths:
-        part = file_part(path, encoding, form)
+        try:
+            part = file_part(path, encoding, form)
+        except UserError as error:
+            if not skip or form or encoding:
+                raise
+            skip(error)
+            continue
         if part.document_id is not None and stems[stem(path)] > 1:
             part = part._replace(document_id=path.relative_to(folder).as_posix())
         parts.setdefault(_split_of(path, folder, part), []).append(part)
-    if None in parts and len(parts) > 1:
+    if None in parts and len(parts) > 1 and not (skip and all(part.document_id for part in parts[None])):
         raise UserError(
             f"{parts[None][0].files[0]}: belongs to no split, unlike the files beside it; "
             "put train, validation or test in its name, or move it out"
         )
-    _refuse_copies(paths)
+    _refuse_copies(
+        [part.files[0] for some in parts.values() for part in some if not (skip and part.document_id)]
+    )
     return parts
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ntsumm.data.readers.columns import Columns, Fields, document_fields
-from ntsumm.data.readers.documents import Document, Row, row_id, to_document, with_columns
+from ntsumm.data.readers.documents import Document, Row, row_id, row_text, to_document, with_columns
 from ntsumm.data.readers.names import SPLITS, split_called
 from ntsumm.data.readers.streams import STDIN
 from ntsumm.errors import UserError
@@ -28,11 +28,14 @@ class Part(NamedTuple):
 Parts = Mapping[str | None, Sequence[Part]]
 
 
+Skip = Callable[[UserError], None] | None
+
+
 class Source:
     """A row's split is the one in its split column, or else the one that its path names."""
 
-    def __init__(self, name: str, parts: Parts, columns: Columns) -> None:
-        self.name, self._columns = name, columns
+    def __init__(self, name: str, parts: Parts, columns: Columns, skip: Skip = None) -> None:
+        self.name, self._columns, self._skip = name, columns, skip
         self.parts = {split: parts[split] for split in (*SPLITS, None) if split in parts}
 
     @cached_property
@@ -74,6 +77,16 @@ class Source:
             raise UserError(f"{self.name} has no {split} split{has}")
         return self._documents(wanted, summaries, piped)
 
+    @property
+    def lone_id(self) -> str | None:
+        """Of a source that is one document, and no folder."""
+        parts = self.parts.get(None, [])
+        return (
+            parts[0].document_id
+            if len(parts) == 1 and parts[0].files == (Path(self.name).expanduser(),)
+            else None
+        )
+
     def files(self, split: str | None = None) -> list[Path]:
         """Every file, or those whose paths name one split."""
         splits = list(self.parts) if split is None else [split]
@@ -88,8 +101,22 @@ class Source:
         document = None
         for document in chained(groups):
             yield document
-        if document is None:
+        if document is None and not (
+            self._skip and any(part.document_id for part in self.parts.get(None, []))
+        ):
             raise UserError(f"{self.name} holds no documents" + (f" in its {wanted} split" if wanted else ""))
+
+    def _rows(self, part: Part, fields: Fields) -> Iterable[Row]:
+        if not (self._skip and part.document_id):
+            return part.read_rows(fields)
+        try:
+            return [
+                Row(row.place, {**row.values, "article": row_text(row, "article")})
+                for row in part.read_rows(fields)
+            ]
+        except UserError as error:
+            self._skip(error)
+            return []
 
     def _group(self, named: str | None, wanted: str | None, summaries: bool) -> Iterator[Document]:
         """A row without an id goes by its position, from 0. The second of an id is `id#2`."""
@@ -97,7 +124,7 @@ class Source:
         rows = (
             (part, pair)
             for part in self.parts[named]
-            for pair in with_columns(part.read_rows(fields), fields)
+            for pair in with_columns(self._rows(part, fields), fields)
         )
         for position, (part, (row, matched)) in enumerate(rows):
             if summaries and "split" in matched and part not in self.labelled:

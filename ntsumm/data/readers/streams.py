@@ -54,12 +54,13 @@ class TextFile:
 
     path: Path
     encoding: str | None = None
+    data: bytes | None = None  # If it has been read already.
 
     def blocks(self) -> Iterator[str]:
         """The text in pieces, with `\\n` line ends and no byte-order mark."""
         newlines = io.IncrementalNewlineDecoder(None, translate=True)
         decoder, line, last = None, 1, False
-        with open_bytes(self.path) as stream:
+        with open_bytes(self.path) if self.data is None else io.BytesIO(self.data) as stream:
             while not last:
                 block = stream.read(_BLOCK_BYTES) + stream.readline(_BLOCK_BYTES)
                 last = len(block) < _BLOCK_BYTES

@@ -1,59 +1,77 @@
-"""Text with no named columns: one article, a CNN/DailyMail story, and OpenNMT's parallel text."""
+"""Text with no named columns: one document, a CNN/DailyMail story, and OpenNMT's parallel text."""
 
 import itertools
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from ntsumm.data.readers.columns import ARTICLE, Fields, holds_fields
 from ntsumm.data.readers.documents import Row
 from ntsumm.data.readers.limits import MAX_DOCUMENT_CHARS, too_long
 from ntsumm.data.readers.names import extension
-from ntsumm.data.readers.streams import TextFile, numbered_lines
+from ntsumm.data.readers.streams import STDIN, TextFile, numbered_lines, open_bytes
 from ntsumm.errors import UserError
+from ntsumm.text.documents import document_text
+from ntsumm.text.documents.limits import MAX_BYTES, check_size
 
 _HIGHLIGHT_MARK = re.compile(r"^[^\S\n]*@highlight\b", re.MULTILINE)
-_JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
+_OPENINGS = re.compile(
+    r"""(?P<jsonl>\s*+(\[\s*+)?\{\s*+"[^"\n]*+"\s*+:)
+    | (?P<html>(?i:\s*+(<\?xml[^>]*+>\s*+)?<(!doctype\ html|!--|html|head|body|div|p|h1|article)\b))
+    | (?P<eml>(?=(.+\n)*?From:\ .*@)([\w-]++:.*+\n([\ \t].*+\n)*+){3})""",
+    re.VERBOSE,
+)
+_BINARY_STARTS = ((b"%PDF-", "pdf"), (b"PK\x03\x04", "docx"))
 _HEADER = re.compile(r'\s*([\w"]*([,;\t|][\w"][\w" .-]{0,40})+)\n')
 _SOURCE_WORD = re.compile(r"(?<![a-z])(src|source)(?![a-z])", re.IGNORECASE)
 _TARGET_WORDS = {"src": "tgt", "source": "target"}
 _EXTENSIONS = {"", "txt", "src", "source", "tok", "tokenized", "truncated", "cleaned"}
 
 
-def article_rows(file: TextFile, fields: Fields, unnamed: bool = False) -> Iterator[Row]:
-    """Text whose format is `unnamed` must not be another in disguise, or its markup would be summarized."""
+def article_rows(file: TextFile, form: str | None, fields: Fields) -> Iterator[Row]:
+    """Text of no named `form` must not be another in disguise, or its markup would be summarized."""
+    path = file.path
     if any(field.role == "summary" for field in fields):
+        raise UserError(f"{path}: the file is one article with no summary, so it can only be summarized")
+    with open_bytes(path) as stream:
+        check_size(0 if path is STDIN else path.stat().st_size, form or "text", str(path))
+        data = stream.read(MAX_BYTES[form or "text"] + 1)
+    if form in (None, "text") and len(data) > MAX_BYTES["text"]:
+        raise too_long(str(path))
+    found = None if form else next((name for start, name in _BINARY_STARTS if data.startswith(start)), None)
+    text = (
+        ""
+        if found
+        else document_text(data, form or "text", str(path), lambda data: _whole(replace(file, data=data)))
+    )
+    if not form and (found := found or format_shown_by(text)):
         raise UserError(
-            f"{file.path}: a .txt file is one article with no summary, so it can only be summarized"
+            f"{path} looks like {found.upper()}; give --format {found}, or --format txt for one article"
         )
-    blocks = file.blocks()
-    opening = next(blocks)
-    if unnamed and (found := format_shown_by(opening)):
-        raise UserError(
-            f"{file.path} looks like {found.upper()}; give --format {found}, or --format txt for one article"
-        )
-    yield Row(str(file.path), {"article": _whole(opening, blocks, file.path)})
+    yield Row(str(path), {"article": text})
 
 
 def format_shown_by(opening: str) -> str | None:
-    if _JSON_START.match(opening):
-        return "jsonl"
     if (header := _HEADER.match(opening)) and holds_fields(re.split('[,;\t|"]', header[1]), (ARTICLE,)):
         return "csv"
+    if shown := _OPENINGS.match(opening[:8192]):
+        return shown.lastgroup
     return "story" if _HIGHLIGHT_MARK.search(opening) else None
 
 
 def story_rows(file: TextFile, fields: Fields) -> Iterator[Row]:
-    article, *highlights = _HIGHLIGHT_MARK.split(_whole("", file.blocks(), file.path))
+    article, *highlights = _HIGHLIGHT_MARK.split(_whole(file))
     sentences = [" ".join(highlight.split()) for highlight in highlights]
     yield Row(str(file.path), {"article": article, "highlights": sentences})
 
 
-def _whole(text: str, blocks: Iterator[str], path: Path) -> str:
-    for block in blocks:
+def _whole(file: TextFile) -> str:
+    text = ""
+    for block in file.blocks():
         text += block
-        if len(text) > MAX_DOCUMENT_CHARS:
-            raise too_long(str(path))
+        if file.data is None and len(text) > MAX_DOCUMENT_CHARS:
+            raise too_long(str(file.path))
     return text
 
 

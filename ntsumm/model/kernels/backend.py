@@ -2,6 +2,8 @@
 
 import contextlib
 import functools
+import platform
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -18,12 +20,18 @@ def accelerated() -> bool:
 
 
 @functools.cache
+def hardware() -> str:
+    """The kind of device, and the instructions that the CPU has, where the system lists them."""
+    info = Path("/proc/cpuinfo")
+    flags = re.search(r"^(flags|Features).*", info.read_text(), re.MULTILINE) if info.exists() else None
+    return f"{jax.devices()[0].device_kind} {flags[0] if flags else platform.processor()}"
+
+
 def _gains_from_bfloat16() -> bool:
     if accelerated():
         # NVIDIA's cards have bfloat16 units from compute capability 8 on.
         return not str(getattr(jax.devices()[0], "compute_capability", "8")).startswith(("5.", "6.", "7."))
-    info = Path("/proc/cpuinfo")
-    return info.exists() and "avx512_bf16" in info.read_text()
+    return "avx512_bf16" in hardware()
 
 
 @contextlib.contextmanager

@@ -17,7 +17,7 @@ def factor(x: Array) -> Array:
     """As a product would round it. A loop's constant is better rounded once, before the loop."""
     if x.dtype == jnp.bfloat16 or not rounds_by_hand():
         return x
-    # XLA multiplies in float32 after all if it is free to choose the factor's layout. A flat one has no choice.
+    # XLA multiplies in float32 after all if it may choose the factor's layout. A flat one has only one.
     return lax.optimization_barrier(x.astype(jnp.bfloat16).ravel()).reshape(x.shape)
 
 

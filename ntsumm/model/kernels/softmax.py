@@ -18,9 +18,11 @@ from ntsumm.model.layers import MASKED
 CHUNK, ACCELERATOR_CHUNK = 256, 4096
 
 
-def vocabulary_logits(features_NxF: Array, kernel_FxV: Array) -> Array:
-    # On a CPU, the product runs at half speed if it is fused with the softmax's maximum.
-    return lax.optimization_barrier(matmul(features_NxF, kernel_FxV))
+def softmax_odds(logits_NxV: Array) -> tuple[Array, Array]:
+    """exp(logit − peak), and the peak. On a CPU that is fastest apart from the sums before and after it."""
+    logits_NxV = lax.optimization_barrier(logits_NxV)
+    peak_Nx1 = lax.stop_gradient(logits_NxV).max(-1, keepdims=True)
+    return lax.optimization_barrier(jnp.exp(logits_NxV - peak_Nx1)), peak_Nx1
 
 
 def _with_ones(features_NxF: Array) -> Array:
@@ -68,10 +70,9 @@ def _sweep(tokens: Targets, kernel_FxV: Array, bias_V: Array, gradients: bool = 
         features, log_gate, log_copied, targets, weights = (
             jnp.take(x, rows, 0, fill_value=0) for x in tokens
         )
-        logits = vocabulary_logits(_with_ones(features), layer)
-        peak = logits.max(-1, keepdims=True)
-        odds = factor(jnp.exp(logits - peak))
-        total = odds.sum(-1, keepdims=True, dtype=jnp.float32)
+        logits = matmul(_with_ones(features), layer)
+        odds, peak = softmax_odds(logits)
+        total = odds.sum(-1, keepdims=True)
         log_generated = log_gate + (jnp.take_along_axis(logits, targets[:, None], 1) - peak)[:, 0]
         log_generated -= jnp.log(total[:, 0])
         if gradients:
