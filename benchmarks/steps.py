@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.measuring import filled_vocabulary, peak_gib, seconds
 from ntsumm import parallel
 from ntsumm.cli import process
-from ntsumm.config import Model
+from ntsumm.config import Model, freeze
 from ntsumm.data.corpus import Corpus
 from ntsumm.model.network import initial_params
 from ntsumm.runs.folder import Run
@@ -19,6 +19,7 @@ from ntsumm.training.feed import Feed
 from ntsumm.training.fit import fit_to_data
 from ntsumm.training.optimizer import fresh_state
 from ntsumm.training.presets import load_config
+from ntsumm.training.skimmer_fit import fit_skimmer
 from ntsumm.training.step import Step, gradient_program
 
 
@@ -56,13 +57,17 @@ def step_cost(
     jax.config.update("jax_num_cpu_devices", int(os.environ.get("JAX_NUM_CPU_DEVICES", 1)))
     corpus, trained = Corpus(corpus_folder), run and Run.open(run)
     vocabulary = trained.vocabulary if trained else filled_vocabulary(corpus, config)
+    config = freeze(config, {"model.skimmer": trained.config.model.skimmer}) if trained else config
     config = fit_to_data(config, corpus, vocabulary)
     params = initial_params(config.model, 0)
     state = parallel.replicate(
         fresh_state(config.train, shaped_like(params, trained.model().weights) if trained else params)
     )
     del params
-    feed = Feed(config, corpus, vocabulary)
+    skimmer = (
+        fit_skimmer(freeze(config, {"train.skimmer_articles": 2}), corpus) if config.model.skimmer else None
+    )
+    feed = Feed(config, corpus, vocabulary, skimmer)
     step, inputs = Step(config, feed.objective), [feed(i) for i in range(steps)]
     one_of_each_shape = {str(jax.tree.map(np.shape, pair)): pair for pair in inputs}.values()
     for pair in [*one_of_each_shape] * 2:  # To compile, and then to let the heap settle.

@@ -108,6 +108,9 @@ class Suite:
     def warm(self) -> dict[str, Any]:
         return apart("benchmarks.suite", "time_warm", self.data)
 
+    def long(self) -> dict[str, Any]:
+        return apart("benchmarks.suite", "time_long", self.data, self.run)
+
     def presets(self) -> dict[str, Any]:
         rate = apart("benchmarks.steps", "matmul_gflops")
         costs = {name: self.step(name, {}, 8) for name in PAPER_PRESETS}
@@ -261,8 +264,28 @@ def time_warm(data: str) -> dict[str, float]:
     return results
 
 
+def time_long(data: str, run: str) -> dict[str, float]:
+    """A model with a skimmer, on one document at a time. The longer ones are articles laid end to end."""
+    model, articles = ntsumm.load(run), (document.article for document in open_source(data).read("test"))
+    model.warm_up()
+
+    def document(words: int) -> str:
+        parts: list[str] = []
+        while words > 0:
+            parts.append(" ".join(next(articles).split(" ")[:words]))
+            words -= len(parts[-1].split())
+        return "\n\n".join(parts)
+
+    results = {}
+    # 345 words are about 400 tokens.
+    for words, count in ((345, 21), (10_000, 11), (100_000, 3), (1_000_000, 1)):
+        times = sorted(seconds(functools.partial(model.summarize, document(words))) for _ in range(count))
+        results[f"seconds_for_{words}_words"] = times[count // 2]
+    return results | {"peak_gib": peak_gib()}
+
+
 def main() -> None:
-    parts = ["peer", "steps", "start", "shipped", "command", "warm"]
+    parts = ["peer", "steps", "start", "shipped", "command", "warm", "long"]
     parts += ["loop", "rl", "rl_full_size", "presets", "scoring", "prepare", "tenfold"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--data", type=Path, required=True)

@@ -11,13 +11,30 @@ from ntsumm.configs import fast
 
 def get_config() -> ConfigDict:
     config = fast.get_config()
-    config.data.update(default="demo:docstrings", source_length=96, target_length=24, shapes=1)
+    config.data.update(
+        default="demo:docstrings", source_length=96, target_length=24, shapes=1, copy_numbers=False
+    )
     config.model.update(
         vocab_size=4000, output_vocab_size=1000, encoder_size=64, decoder_size=128, positions=96
     )
     # These parts are for long articles, made of sentences.
-    config.model.update(repetition=False, rereading_size=0, sentence_features=False, selective_read=False)
-    config.train.update(steps=800, optimizer="adamw", learning_rate=4e-3, match_validation=0.0)
+    config.model.update(
+        skimmer=0,
+        dropout=0.0,
+        repetition=False,
+        rereading_size=0,
+        sentence_features=False,
+        selective_read=False,
+    )
+    config.train.update(
+        steps=800,
+        epochs=5.0,
+        noise=0.0,
+        weight_decay=0.02,
+        optimizer="adamw",
+        learning_rate=4e-3,
+        match_validation=0.0,
+    )
     config.rl.steps = 0
     config.validation.every = 200
     config.decode.update(block_ngrams=3, selector_bonus=0.0, splice_penalty=0.0, length_penalty=1.0)

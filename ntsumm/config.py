@@ -25,13 +25,23 @@ NEEDS = (
     ("model.sentence_features", "model.match_features"),
     ("model.sentence_features", "model.rereading_size"),
     ("decode.selector_bonus", "model.selector"),
+    ("decode.extract", "model.skimmer"),
 )
-# Where a run leaves any of these settings unset, validation tries both searches and keeps the better.
+# Where a run leaves any of these settings unset, validation tries each search and keeps the best.
 SEARCHES: dict[str, dict[str, float]] = {
-    "plain": {"selector_bonus": 0.0, "splice_penalty": 0.0, "length_penalty": 1.0, "block_ngrams": 3},
+    "plain": {
+        "selector_bonus": 0.0,
+        "splice_penalty": 0.0,
+        "length_penalty": 1.0,
+        "block_ngrams": 3,
+        "extract": False,
+    },
+    # It stands in for "plain" where summaries use one phrase again and again, as reports of figures do.
+    "formulaic": {"length_penalty": 1.3, "block_ngrams": 8},
     # The bonus makes scores positive, so a lower length penalty lengthens summaries. Blocking shorter runs
     # would break off a copied sentence at a name that was used before.
     "guided": {"selector_bonus": 6.0, "splice_penalty": 16.0, "length_penalty": 0.65, "block_ngrams": 6},
+    "extract": {"extract": True},
 }
 
 
@@ -46,9 +56,24 @@ def setting(
 @dataclass(frozen=True)
 class Data:
     default: str = setting("", "The data to train on when none is given.")
-    source_length: int = setting(400, "Tokens of an article that are read.", 1, MAX_SOURCE_LENGTH)
-    target_length: int = setting(100, "Tokens of a summary that are trained on.", 1, MAX_TARGET_LENGTH)
+    source_length: int = setting(
+        400, "Tokens of an article that the pointer-generator reads at once.", 1, MAX_SOURCE_LENGTH
+    )
+    target_length: int = setting(
+        100,
+        "Tokens of a summary, or of a part, that are trained on; 0 derives it from the data.",
+        0,
+        MAX_TARGET_LENGTH,
+    )
+    parts: int = setting(
+        1, "Parts that a summary is written in, each from a passage of its own; 0 likewise.", 0, 200
+    )
     min_pairs: int = setting(2, "Training pairs that must hold a word for it to enter the vocabulary.", 1)
+    copy_numbers: bool = setting(
+        False,
+        "Keep rare numbers out of the vocabulary, and train on no statement of a number that was not read.",
+    )
+    longest: int = setting(0, "Tokens of a long article. The skimmer scales longer ones to it; 0 derives it.")
     shapes: int = setting(3, "Most batch shapes in a stage. Each is compiled once.", 1)
 
 
@@ -56,6 +81,9 @@ class Data:
 class Model:
     vocab_size: int = setting(50_000, "Most words that have an embedding.", 5)
     output_vocab_size: int = setting(50_000, "Most words that can be generated; others are copied.", 5)
+    skimmer: int = setting(
+        0, "Rows of the embedding of the skimmer, which chooses what is read; 0 reads the opening.", 0, 2**24
+    )
     embedding_size: int = setting(128, "Width of a word's embedding.", 1)
     encoder_size: int = setting(256, "Encoder LSTM units in each direction.", 1)
     decoder_size: int = setting(256, "Decoder LSTM units.", 1)
@@ -79,7 +107,9 @@ class Model:
         False, "Tell attention which sentence is being copied, and which are used."
     )
     selective_read: bool = setting(False, "The decoder reads a copied word together with its encoder state.")
-    dropout: float = setting(0.0, "Dropout on embeddings and on the output layer's input.", 0, 0.95)
+    dropout: float | None = setting(
+        0.0, "Dropout on embeddings and on the output layer's input; None derives it from the data.", 0, 0.95
+    )
     topics: int = setting(0, "Dimensions of θ (NeTSumm); 0 for no topic model.")
     document_size: int = setting(256, "Width of the maxout document vector.", 1)
     topics_in_attention: bool = setting(True, "θ enters source attention.")
@@ -110,10 +140,19 @@ class Loss:
 class Train:
     steps: int = setting(230_000, "Steps of the likelihood stage.")
     epochs: float = setting(0.0, "Shorten the stage to this many passes over a small corpus; 0 for never.")
+    skimmer_articles: int = setting(
+        4000, "Most articles that the skimmer is trained on, counting each pass.", 2
+    )
     batch_size: int = setting(16, "Pairs in a step, over all devices and hosts.", 1)
     learning_rate: float = setting(0.15, "Peak learning rate.")
     match_validation: float = setting(
         0.0, "Share of pairs drawn to resemble validation in style and length.", 0, 1
+    )
+    noise: float = setting(
+        0.0,
+        "From the second pass on, the share of words hidden, and of a skimmed article's sentences.",
+        0,
+        0.9,
     )
     curriculum: tuple[tuple[float, float], ...] = setting(
         (), "Pairs of (share of `train.steps` until which, share of the full lengths)."
@@ -195,7 +234,11 @@ class Decode:
     block_ngrams: int | None = setting(
         3, "Never write the same run of this many tokens twice; 0 for no rule, None likewise."
     )
-    copy_numbers: bool = setting(True, "Write a word that holds a digit only if the article has it.")
+    copy_numbers: bool = setting(True, "Write a number only if the article has it.")
+    extract: bool | None = setting(
+        False, "Give the skimmer's best sentences as they are; None lets validation choose."
+    )
+    usual_length: int | None = setting(None, "Tokens of such a summary; None derives it from the data.", 1)
     batch_size: int = setting(32, "Most articles that a device decodes at once.", 1)
 
     @property
@@ -219,7 +262,9 @@ SECTIONS = tuple(section.name for section in dataclasses.fields(Config))
 
 def with_search(config: Config, search: str) -> Config:
     """Fill the unset decoding settings from one of `SEARCHES`."""
-    values = SEARCHES[search] | ({} if config.model.selector else {"selector_bonus": 0.0})
+    values = SEARCHES["plain"] | SEARCHES[search]
+    values |= {} if config.model.selector else {"selector_bonus": 0.0}
+    values |= {} if config.model.skimmer else {"extract": False}
     unset = {name: value for name, value in values.items() if getattr(config.decode, name) is None}
     return freeze(config, {"decode": unset})
 
@@ -282,7 +327,10 @@ def _checked(name: str, field: dataclasses.Field[Any], given: Any) -> Any:
             value = json.loads(given.lower().replace("none", "null").translate(str.maketrans("()", "[]")))
         except ValueError:
             value = _number(given)
-    if field.type is bool:
+    types = typing.get_args(field.type) or (field.type,)
+    if value is None and type(None) in types:
+        return None
+    if bool in types:
         if value not in (True, False):
             raise wrong("true or false")
         return bool(value)
@@ -294,9 +342,6 @@ def _checked(name: str, field: dataclasses.Field[Any], given: Any) -> Any:
         except (TypeError, ValueError):
             pass
         raise wrong("rising pairs of shares, such as [[0.2,0.5],[0.4,0.75]]")
-    types = typing.get_args(field.type) or (field.type,)
-    if value is None and type(None) in types:
-        return None
     number = math.nan if isinstance(value, bool) else _number(value)
     whole = float not in types
     if not (math.isfinite(number) and low <= number <= high) or (whole and not number.is_integer()):
@@ -322,6 +367,8 @@ def _check_together(config: Config) -> None:
     for part, needed in NEEDS:
         if values[part] and not values[needed]:
             raise UserError(f"{part} needs {needed}; switch that on, or this off")
+    if config.data.parts > 1 and not config.model.skimmer:
+        raise UserError("data.parts needs model.skimmer; switch that on, or set this to 1")
     if decode.min_length and decode.max_length and decode.min_length > decode.max_length:
         raise UserError(
             f"decode.min_length ({decode.min_length}) is above decode.max_length ({decode.max_length})"

@@ -27,3 +27,18 @@ class Articles(NamedTuple):
     input_ids_BxS: Any
     copy_ids_BxS: Any
     kinds_BxS: Any = None  # Each token's `Kind`. The papers' models do not read it.
+    hints_BxSxH: Any = None  # What the skimmer thought of each token, if there is one.
+
+
+HINTS = 5  # Their number. See `ntsumm.data.passages`.
+HASHED, NUMERIC = 6, 20  # Features of a word. See `ntsumm.data.features`.
+SKIMMER = "skimmer"  # Its weights are saved among the pointer-generator's, under this name.
+WORDS_PER_SENTENCE = 4  # N words have room for N / 4 sentences.
+
+
+class Skimmable(NamedTuple):
+    """N words of whole sentences, for the skimmer."""
+
+    hashed_HxN: Any
+    numeric_FxN: Any
+    sentences_N: Any  # Rising from 0.

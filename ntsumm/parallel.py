@@ -107,6 +107,11 @@ def leader_first() -> Iterator[None]:
         raise UserError("another process failed; its message has the cause")
 
 
+def from_leader(tree: Any) -> Any:
+    """Host arrays that every process has worked out for itself, made the same to the bit."""
+    return jax.device_get(multihost_utils.broadcast_one_to_all(tree)) if jax.process_count() > 1 else tree
+
+
 def device_count() -> int:
     return jax.device_count()
 
@@ -158,14 +163,9 @@ def spread(function: Callable, donate_first: bool = False) -> Callable:
     return jax.pmap(function, AXIS, donate_argnums=(0,) if donate_first else ())
 
 
-def over_rows(function: Callable, name: str) -> Callable:
+def over_rows(function: Callable) -> Callable:
     """Split `function(replicated, rows)` over all devices. It takes `own_rows`, and gives all rows."""
-
-    def gathered(replicated: Any, rows: Any) -> Any:
-        return lax.all_gather(function(replicated, rows), AXIS, tiled=True)
-
-    gathered.__name__ = name
-    return spread(gathered)
+    return spread(lambda replicated, rows: lax.all_gather(function(replicated, rows), AXIS, tiled=True))
 
 
 def own_rows(tree: Any) -> Any:

@@ -10,6 +10,7 @@ from pathlib import Path
 os.environ["JAX_PLATFORMS"] = "cpu"
 os.environ["JAX_NUM_CPU_DEVICES"] = "1"
 os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0 --xla_cpu_parallel_codegen_split_count=1"
+os.environ["JAX_TRACEBACK_IN_LOCATIONS_LIMIT"] = "0"
 os.environ["NO_GCE_CHECK"] = "true"  # Or gcsfs would ask for a cloud host's metadata.
 os.environ.pop("NTSUMM_COORDINATOR", None)
 if "PYTEST_XDIST_WORKER" not in os.environ:  # Workers share the cache of the process that starts them.

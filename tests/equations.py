@@ -65,10 +65,12 @@ def reread(layer, states, source, numbers):
     return states + affine(layer["output"], x=np.maximum(words + around, 0))
 
 
-def encode(model, p, input_ids, source, kinds):
+def encode(model, p, input_ids, source, kinds, hints):
     xs, encoder = p["embedding"][input_ids], p["encoder"]
     if model.positions:
         xs = xs + [encoder["positions"][min(i, model.positions - 1)] for i in range(len(xs))]
+    if model.skimmer:
+        xs = xs + hints @ encoder["hints"]
     if model.repetition:
         xs = xs + repetition(encoder["repetition"]["embedding"], source)
     states, h, c = both_ways(encoder, xs)
@@ -114,12 +116,12 @@ def sentence_features(features, numbers):
     )
 
 
-def steps(model, params, input_ids, copy_ids, kinds, targets):
+def steps(model, params, input_ids, copy_ids, kinds, hints, targets):
     """For each target: the distribution over copy ids, and the attention."""
     p = jax.tree.map(lambda x: np.asarray(x, np.float64), params)
     d, V, source = p["decoder"], model.output_vocab_size, list(copy_ids)
     attention, sharpness = d["attention"], d["sharpness"]
-    states, s, cell = encode(model, p, input_ids, source, kinds)
+    states, s, cell = encode(model, p, input_ids, source, kinds, hints)
     theta = posterior(p, states)[0] if model.topics else None
     keys = affine(attention["key"], x=states)
     context, coverage = np.zeros(states.shape[1]), np.zeros(len(states))
@@ -188,5 +190,5 @@ def log_probs(model, params, articles, row, targets):
     """Of the real tokens of one row of a batch."""
     length = np.count_nonzero(articles.input_ids_BxS[row])
     targets = [int(token) for token in targets if token]
-    found = steps(model, params, *(ids[row, :length] for ids in articles), targets)
+    found = steps(model, params, *jax.tree.map(lambda ids: ids[row, :length], articles), targets)
     return np.log([distribution[token] for (distribution, _), token in zip(found, targets, strict=True)])

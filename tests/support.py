@@ -10,7 +10,7 @@ import pytest
 
 from ntsumm.config import freeze, with_search
 from ntsumm.data.encode import Shape, encode_pairs
-from ntsumm.ids import Kind
+from ntsumm.ids import HINTS, Kind
 from ntsumm.inference.requests import Replicated, Request
 from ntsumm.model.network import param_shapes
 from ntsumm.training.presets import load_config
@@ -35,6 +35,7 @@ EVERYTHING = {
     "loss.coverage": 0.5,
     "rl.ml_weight": 0.1,
 }
+SKIMMING = {"model.skimmer": 512, "train.noise": 0.05}
 
 
 def tiny(preset, *overrides):
@@ -54,11 +55,15 @@ def tiny(preset, *overrides):
         "model.positions": min(model.positions, 6),
         "model.rereading_size": min(model.rereading_size, 7),
         "model.precision": "float32",
+        "model.dropout": model.dropout or 0,
+        "model.skimmer": 0,  # A test that wants one adds SKIMMING.
+        "data.parts": 1,
         "data.source_length": 16,
         "data.target_length": 8,
         "data.shapes": 1,
         "train.batch_size": 16,
         "train.epochs": 0,
+        "train.noise": 0,
         "rl.batch_size": 8,
         "rl.epochs": 0,
         "decode.batch_size": 16,
@@ -84,9 +89,11 @@ def random_pairs(model, lengths=((9, 6), (4, 7), (1, 2)), shape=(9, 8), seed=0):
         article = rng.choice(words, source)
         articles.append(article)
         summaries.append(np.array([*article[:3], 6, *article[:2], model.vocab_size + 9, 5, 5])[:target])
-    return encode_pairs(
-        articles, summaries, [np.resize(KINDS, 99)[x] for x in articles], Shape(*shape), model
+    kinds, hints = (
+        [np.resize(KINDS, 99)[x] for x in articles],
+        [rng.normal(size=(len(x), HINTS)) for x in articles],
     )
+    return encode_pairs(articles, summaries, kinds, Shape(*shape), model, hints=hints)
 
 
 def search_inputs(model, params, articles):
@@ -110,6 +117,24 @@ def copy_task(count, seed):
         parts = [*rng.choices(fillers, k=rng.randint(2, 4)), f"captain {name}", other]
         rng.shuffle(parts)
         rows.append({"id": f"{seed}-{i}", "article": f"Today {' '.join(parts)}.", "summary": f"{name} won."})
+    return rows
+
+
+def needle_task(count, seed, sentences=30, needles=1):
+    """The summary has the name after each "captain", in a text far longer than a tiny model reads."""
+    rng = random.Random(seed)
+    fillers, rows = ["the", "ship", "left", "port", "with", "cargo", "and", "crew"], []
+    for i in range(count):
+        names = ["".join(rng.choices("aeioubcdkmpz", k=8)).title() for _ in range(sentences)]
+        chosen = [
+            part * (sentences // needles) + rng.randrange(sentences // needles) for part in range(needles)
+        ]
+        lines = [
+            f"Today {' '.join(rng.choices(fillers, k=3))} {'captain' if at in chosen else 'sailor'} {name}."
+            for at, name in enumerate(names)
+        ]
+        summary = "\n".join(f"Captain {names[at]} won." for at in chosen)
+        rows.append({"id": f"{seed}-{i}", "article": " ".join(lines), "summary": summary})
     return rows
 
 

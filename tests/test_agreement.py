@@ -16,13 +16,13 @@ from ntsumm.decoding.beam import beam_search
 from ntsumm.decoding.constraints import Rules
 from ntsumm.decoding.rollout import rollout
 from ntsumm.decoding.stepping import step_function
-from ntsumm.ids import PAD, START, UNK, Articles
+from ntsumm.ids import PAD, START, UNK
 from ntsumm.model.kernels import softmax
 from ntsumm.model.network import bind, initial_params, param_shapes
 from ntsumm.training import presets
 
 MODELS = {name: tiny(name).model for name in presets.names()} | {
-    "everything": tiny("fast", EVERYTHING).model,
+    "everything": tiny("fast", EVERYTHING, {"model.skimmer": 8}).model,
     "one_stop": tiny("fast", {"model.stop_id": 7}).model,
     "dot_coverage": tiny("fast", {"model.coverage": True, "model.output": "none", "model.topics": 2}).model,
 }
@@ -79,7 +79,7 @@ def test_all_ways_of_scoring_agree(model):
 def test_padding_neighbours_and_later_tokens_change_nothing(model):
     params, (articles, targets) = random_params(model), random_pairs(model)
     scores, distributions = whole(model, params, articles, targets)
-    alone = whole(model, params, Articles(*(ids[1:2, :4] for ids in articles)), targets[1:2])[0]
+    alone = whole(model, params, jax.tree.map(lambda ids: ids[1:2, :4], articles), targets[1:2])[0]
     assert_allclose(alone[0], scores[1], atol=1e-5)
 
     changed = targets.copy()

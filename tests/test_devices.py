@@ -5,7 +5,7 @@ import shutil
 import pytest
 from numpy.testing import assert_allclose
 from processes import finish, start
-from support import EVERYTHING, metrics, tiny
+from support import EVERYTHING, SKIMMING, metrics, tiny
 
 import ntsumm
 from ntsumm.config import freeze
@@ -15,6 +15,7 @@ from ntsumm.runs.folder import Run
 CONFIG = tiny(
     "fast",
     EVERYTHING,
+    SKIMMING,
     {"train.steps": 3, "rl.steps": 3, "train.batch_size": 10, "rl.batch_size": 5, "train.log_every": 1},
     {"train.optimizer": "adagrad", "train.learning_rate": 0.1, "validation.examples": 13},
 )

@@ -213,6 +213,14 @@ def test_only_a_mails_new_message_is_read(body):
     assert " ".join(text_of(data, "eml").split()) == "We open late. It starts in May."
 
 
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n", b"\r"])
+def test_a_mails_line_ends_change_nothing(line_end):
+    data = (
+        b"From: a@example.org\nContent-Type: text/plain; charset=utf-8\n\nWe open late.\n\n> We open early.\n"
+    )
+    assert text_of(data.replace(b"\n", line_end), "eml") == "We open late."
+
+
 def test_thanks_that_open_a_mail_do_not_end_it():
     assert PROSE in text_of(mail(f"Hi Tom,\n\nThanks!\n\n{PROSE}"), "eml")
 

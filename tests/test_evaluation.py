@@ -11,6 +11,7 @@ from support import SHARED, needs_real_data, read_jsonl, write_jsonl
 
 import ntsumm
 from ntsumm.data.readers import Document
+from ntsumm.evaluation.baselines import centrality
 from ntsumm.evaluation.overlap import trained_on
 from ntsumm.evaluation.rouge import METRICS, rouge
 from ntsumm.evaluation.scores import style
@@ -204,3 +205,35 @@ def test_see_et_als_released_summaries_get_their_known_scores():
     assert result["count"] == 11_490 and result["lead"]["system"] == "lead3"
     assert_allclose([result[metric] for metric in METRICS], [39.26, 17.23, 26.78, 36.17], atol=0.01)
     assert_allclose([result["lead"][metric] for metric in METRICS], [40.08, 17.51, 25.04, 36.37], atol=0.3)
+
+
+def test_centrality_is_pagerank_over_the_whole_matrix_of_cosines():
+    rng = np.random.default_rng(0)
+    sentences = [list(rng.choice(list("abcdefghij"), rng.integers(1, 9))) for _ in range(12)]
+    counts = np.array([[sentence.count(word) for word in "abcdefghij"] for sentence in sentences])
+    vectors = counts * np.log(1 + 12 / (counts > 0).sum(0))
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    cosines = vectors @ vectors.T
+    expected = np.linalg.solve(np.eye(12) - 0.85 * cosines / cosines.sum(0), np.full(12, 0.15 / 12))
+    assert_allclose(centrality(sentences), expected, rtol=1e-4)
+
+
+def test_lead_and_lexrank_have_the_references_length_or_the_one_asked_for(tmp_path, command):
+    article = "Rain fell today. Cats nap often. Cats chase mice. Mice nap rarely. Owls hunt mice."
+    pair = write_jsonl(tmp_path / "pair.jsonl", [{"article": article, "summary": "Rain fell today"}])
+    result = ntsumm.evaluate(pair, baseline="lexrank", against="lead")
+    assert (result["words"], result["rouge1"]) == (3, 0)
+    assert result["against"]["rouge1"] == result["lead_at_length"]["rouge1"] == 100
+    for name in ("lead", "lexrank"):
+        result = json.loads(
+            command("evaluate", "--data", pair, "--baseline", name, "--words", 10, "--json")[1]
+        )
+        assert result["words"] == result["lead_at_length"]["words"] == 9
+
+
+def test_summaries_with_a_number_that_the_article_lacks_are_counted(tmp_path):
+    pairs = write_jsonl(
+        tmp_path / "pairs.jsonl", [{"article": "It rose 12.5% to $1,300.", "summary": "Up."}] * 4
+    )
+    (tmp_path / "p.txt").write_text("Q4 rose 12.5%.\nIt rose 12%.\nTo $1,300.\nTo 300.\n")
+    assert ntsumm.evaluate(pairs, predictions=tmp_path / "p.txt")["invented_numbers"] == 50

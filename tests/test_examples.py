@@ -16,6 +16,7 @@ NOTEBOOKS = sorted(path.name for path in ROOT.glob("notebooks/*.ipynb"))
 QUICK = {
     "model.precision": "float32",
     "train.steps": 4,
+    "train.skimmer_articles": 20,
     "train.batch_size": 4,
     "train.log_every": 1,
     "rl.batch_size": 4,

@@ -9,8 +9,10 @@ from processes import latest
 from support import copy_task, read_jsonl, tiny
 
 import ntsumm
+from ntsumm.config import flatten
 from ntsumm.runs import checkpoints
 from ntsumm.runs.folder import MANIFEST, Run
+from ntsumm.runs.migration import CHANGED_IN_PRESETS
 from ntsumm.storage import staged
 from ntsumm.training.presets import load_config
 
@@ -94,3 +96,13 @@ def test_a_broken_config_file_is_refused_with_its_cause(code, cause, tmp_path):
     (tmp_path / "mine.py").write_text(code)
     with pytest.raises(ntsumm.UserError, match=cause):
         load_config(tmp_path / "mine.py")
+
+
+def test_a_released_run_resumes_under_a_preset_that_has_gained_a_skimmer(tmp_path):
+    copy = shutil.copytree(RELEASED / "format-1-fast", tmp_path / "copy")
+    saved, step = Run.open(copy / "run").config, latest(copy / "run")[0].step
+    today = flatten(load_config("fast"))
+    changed = {name: today[name] for name in (*CHANGED_IN_PRESETS, "decode.extract")}
+    for _ in range(2):
+        assert ntsumm.train(saved, copy / "corpus", copy / "run", settings=changed, steps=step).step == step
+    assert Run.open(copy / "run").config.model == saved.model

@@ -30,7 +30,7 @@ def written(model, text, summary, length=Length(), selector=None):  # noqa: B008
     (article,) = model.read(text)
     read, V = [token.word for token in article.tokens], model.config.model.output_vocab_size
     ids = [V + read.index(token.word) for token in model.read(summary)[0].tokens]
-    return write(Found(np.array([*ids, END]), selector), article, model.config, model.vocabulary, length)
+    return write([Found(np.array([*ids, END]), selector)], article, model.config, model.vocabulary, length)
 
 
 def random_sentences(rng, count):

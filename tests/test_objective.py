@@ -54,12 +54,14 @@ def test_the_loss_is_the_sum_of_the_papers_terms(skip_unknown):
     params["topics"]["words"] = np.full_like(params["topics"]["words"], -0.25)  # All words alike.
     expected = 3 * 0.05 * 0.25 * params["topics"]["words"].size
     for row, target in enumerate(targets):
-        input_ids, source, kinds = (ids[row][articles.input_ids_BxS[row] != PAD] for ids in articles)
+        input_ids, source, kinds = (ids[row][articles.input_ids_BxS[row] != PAD] for ids in articles[:3])
         target = target[target != PAD]
         nll = -equations.log_probs(model, params, articles, row, target)
-        attention = np.array([a for _, a in equations.steps(model, params, input_ids, source, kinds, target)])
+        attention = np.array(
+            [a for _, a in equations.steps(model, params, input_ids, source, kinds, None, target)]
+        )
         coverage = sum(np.minimum(a, attention[:t].sum(0)).sum() for t, a in enumerate(attention))
-        states = equations.encode(model, params, input_ids, source, kinds)[0]
+        states = equations.encode(model, params, input_ids, source, kinds, None)[0]
         mean, log_variance = equations.posterior(params, states)
         kl = np.maximum((mean**2 + np.exp(log_variance) - log_variance - 1) / 2, 0.2).sum()
         ids, background = topic_word_ids(model), equations.softmax(params["topics"]["background"])
@@ -162,7 +164,7 @@ def test_the_real_steps_mean_gradient(estimator):
         config,
         {"model.vocab_size": 5, "model.output_vocab_size": 5, "rl.estimator": estimator, "rl.batch_size": B},
     )
-    articles = Articles(*(np.repeat(ids, B, 0) for ids in article))
+    articles = jax.tree.map(lambda ids: np.repeat(ids, B, 0), article)
     loss = loss_function(
         config, articles, np.full((B, 2), END), True, lambda samples: toy_reward(samples.tokens_BxKxL)
     )

@@ -1,5 +1,6 @@
 """The inspection page: the command that writes it, and how it behaves in a browser."""
 
+import dataclasses
 import html
 import io
 import re
@@ -12,6 +13,8 @@ from support import copy_task, write_jsonl
 from traces import made_up
 
 import ntsumm
+from ntsumm.inspection.record import SkimmedSentence
+from ntsumm.text.tokens import tokenize
 
 ARTICLE = "The old bridge reopened today, and otters watched from the bank."
 FIRST = made_up(
@@ -197,3 +200,19 @@ def test_a_far_word_comes_into_sight_in_either_scheme_and_at_any_width(show, sch
     assert (paper - ink if scheme == "light" else ink - paper) > 180
     for name in ("color", "fontWeight"):
         assert style(".nt-word.nt-copied", name) != style(".nt-word.nt-generated", name)
+
+
+def test_the_whole_document_shows_with_the_skimmers_scores_and_what_each_model_read(show):
+    text = "Otters swim. The bridge reopened. " + "Rain fell. " * 400 + "It ended."
+    opening = made_up(text, "Otters", [0, 1], read=3)
+    skimmed = dataclasses.replace(
+        opening,
+        article_tokens=tokenize(text)[3:6],
+        skimmed=[SkimmedSentence(0, 12, 0.1), SkimmedSentence(13, 33, 0.4)],
+    )
+    page = show(ntsumm.compare({"skimmed": skimmed, "opening": opening}))
+    assert page.locator(".nt-article > .nt-text").inner_text() == text
+    assert press(page, "Tab")[0] == "The"
+    assert page.locator(".nt-source.nt-unread").all_inner_texts() == ["Otters", "swim", "."]
+    page.get_by_role("button", name="Skimmer").click()
+    assert lit(page, ".nt-sentence") == ["The bridge reopened.", "Otters swim."] and lit(page) == []

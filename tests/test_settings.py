@@ -29,6 +29,15 @@ from ntsumm.training.validation import selection_score, validation_documents
 # These show only in a run, and the tests of runs set them. test_agreement.py tries the model's switches.
 OF_RUNS = {
     *("data.default", "decode.batch_size", "rl.sharpness", "validation.every", "validation.patience"),
+    *(
+        "data.parts",
+        "data.longest",
+        "data.copy_numbers",
+        "model.skimmer",
+        "train.skimmer_articles",
+        "decode.extract",
+        "decode.usual_length",
+    ),
     *(f"train.{name}" for name in ("cpu_devices", "max_bad_steps", "log_every", "checkpoint_every")),
 }
 SETTINGS = {
@@ -189,3 +198,9 @@ def test_steps_that_the_user_gives_are_not_shortened(corpus):
     assert steps({}) == (200, 200)
     assert steps({"train.steps": 900}) == (900, 200)
     assert steps({"rl": {"steps": 700}}) == (200, 700)
+
+
+@pytest.mark.parametrize(("passes", "dropout"), [(1, 0), (4, 0.1), (100, 0.3)])
+def test_dropout_grows_with_the_passes_over_a_corpus(passes, dropout, corpus):
+    config = load_config("fast", {"train.steps": 6 * passes, "train.batch_size": 30})
+    assert fit_to_data(config, corpus, corpus.vocabulary(config)).model.dropout == dropout

@@ -57,7 +57,7 @@ def test_whatever_search_gives_the_summary_is_no_longer_than_its_article():
         text = " ".join(rng.choice(words, rng.integers(1, 12))).replace(" - ", "-")
         (article,) = model.read(text)
         ids = np.array([*rng.integers(4, 300, rng.integers(1, 14)), END])
-        summary = write(Found(ids), article, model.config, model.vocabulary).text
+        summary = write([Found(ids)], article, model.config, model.vocabulary).text
         assert 0 < len(summary) <= len(text)
 
 
@@ -65,7 +65,7 @@ def test_an_end_in_mid_sentence_loses_that_sentence():
     model = ntsumm.load()
     ids = np.array([*model.vocabulary.number(["he", "left", ".", "she", "was"], {}), END])
     (article,) = model.read("He left. She was there. " + "It rained. " * 20)
-    assert write(Found(ids), article, model.config, model.vocabulary).text == "He left."
+    assert write([Found(ids)], article, model.config, model.vocabulary).text == "He left."
 
 
 def test_commands_without_a_run_use_the_shipped_model(summary, tmp_path, command, monkeypatch):

@@ -42,7 +42,7 @@ def as_ids(model):
         Shape(len(source), len(target) + 1),
         model.config.model,
     )
-    return *(ids[0] for ids in articles), targets[0]
+    return *jax.tree.map(lambda ids: ids[0], articles), targets[0]
 
 
 def close(found, expected):
@@ -80,11 +80,11 @@ def test_probabilities_attention_and_runners_up_are_the_equations(whole):
 
 def test_the_parts_within_a_step_are_the_equations(whole):
     model, trace, distributions, attention = whole
-    input_ids, copy_ids, kinds, targets = as_ids(model)
+    input_ids, copy_ids, kinds, _, targets = as_ids(model)
     p = jax.tree.map(lambda x: np.asarray(x, np.float64), model.params)
     d, V = p["decoder"], model.config.model.output_vocab_size
     source, own, sharpness = d["attention"], d["self_attention"], d["sharpness"]
-    states, s, cell = equations.encode(model.config.model, p, input_ids, copy_ids, kinds)
+    states, s, cell = equations.encode(model.config.model, p, input_ids, copy_ids, kinds, None)
     theta = equations.posterior(p, states)[0]
     close(trace.theta_Z, theta)
     close(trace.selector_S, sigmoid(affine(p["encoder"]["selector"], x=states)[:, 0]))

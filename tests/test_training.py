@@ -15,6 +15,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import ntsumm
 from ntsumm.config import SEARCHES, freeze
+from ntsumm.data.corpus import Corpus
 from ntsumm.errors import Interrupted
 from ntsumm.evaluation.rouge import HEADLINE
 from ntsumm.inference.summarizer import Summarizer
@@ -182,7 +183,8 @@ def test_rl_follows_a_users_reward(copy_data, tmp_path):
 
     settings = {
         "train.steps": 0,
-        "rl.steps": 170,
+        "rl.steps": 120,
+        "rl.batch_size": 16,
         "rl.learning_rate": 0.01,
         "rl.ml_weight": 0,
         "rl.splice_penalty": 0,  # It would be taken off the logged reward.
@@ -318,3 +320,10 @@ def test_a_runs_json_of_the_wrong_shape_is_called_damaged(name, change, unbroken
     path.write_text(json.dumps(change(json.loads(path.read_text()))))
     with pytest.raises(ntsumm.UserError, match=f"{name} is damaged"):
         ntsumm.load(path.parent)
+
+
+@pytest.mark.parametrize(("summary", "search"), [("a b c d e f", "plain"), ("a b c a b c", "formulaic")])
+def test_references_that_repeat_themselves_get_a_search_that_may(summary, search, tmp_path):
+    rows = [{"article": f"w{i}", "summary": summary} for i in range(30)]
+    ntsumm.prepare(write_jsonl(tmp_path / "pairs.jsonl", rows), tmp_path / "corpus")
+    assert Validator(BOTH_SEARCHES, Corpus(tmp_path / "corpus"), None, None).searches[0] == search

@@ -53,7 +53,8 @@ def make_parser() -> argparse.ArgumentParser:
     )
 
     summarize.add_argument("--sentences", type=int, metavar="N", help="write this many sentences")
-    summarize.add_argument("--words", type=int, metavar="N", help="write about this many words")
+    for command in (summarize, evaluate):
+        command.add_argument("--words", type=int, metavar="N", help="write about this many words")
     summarize.add_argument(
         "--sources",
         dest="with_sources",
@@ -82,7 +83,11 @@ def make_parser() -> argparse.ArgumentParser:
         )
 
     evaluate.add_argument("--data", metavar="PATH", required=True, help=DATA_HELP)
-    evaluate.add_argument("--baseline", metavar="lead3", help="the first sentences: lead1, lead2, lead3, …")
+    evaluate.add_argument(
+        "--baseline",
+        metavar="NAME",
+        help="lead or lexrank, at the references' length; or lead1, lead2, lead3, …",
+    )
     evaluate.add_argument(
         "--predictions", metavar="FILE", help="a table with id and summary, or a summary a line"
     )

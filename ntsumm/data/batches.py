@@ -49,19 +49,31 @@ def choose_shapes(source_N: np.ndarray, target_N: np.ndarray, limit: Shape, most
 
 
 class BatchPlan:
-    """Which pairs each step of one phase of training takes, and in what shape."""
+    """Which pairs each step of one phase of training takes, and in what shape.
+
+    Where summaries have several `parts`, each counts as a pair, numbered pair × parts + part.
+    """
 
     def __init__(
-        self, corpus: Corpus, size: int, limit: Shape, most_shapes: int, seed: Sequence[int], matched: float
+        self,
+        corpus: Corpus,
+        size: int,
+        limit: Shape,
+        most_shapes: int,
+        seed: Sequence[int],
+        matched: float,
+        parts: int = 1,
     ) -> None:
-        self.pairs, self.size, self.seed = corpus.train, size, seed
-        source_N = np.minimum(corpus.article_lengths[self.pairs], limit.source)
-        target_N = np.minimum(corpus.summary_lengths[self.pairs] + 1, limit.target)
-        self.shapes = choose_shapes(source_N, target_N, limit, most_shapes)
+        pairs, self.size, self.seed = corpus.train.repeat(parts), size, seed
+        self.pairs = pairs * parts + np.arange(len(pairs)) % parts
+        source_N = np.minimum(corpus.article_lengths[pairs], limit.source)
+        target_N = np.minimum(corpus.summary_lengths[pairs] // parts + 1, limit.target)
+        # How long a part is shows only when its article is cut.
+        self.shapes = choose_shapes(source_N, target_N, limit, most_shapes) if parts == 1 else [limit]
         self.costs = _costs(self.shapes, source_N, target_N)
         self.weights = np.full(len(self.pairs), 1.0 - matched)
         if matched:
-            self.weights += matched * validation_weights(corpus)
+            self.weights += matched * validation_weights(corpus).repeat(parts)
         self.mean_target_tokens = float(np.average(target_N, weights=self.weights))
         self.steps_per_epoch = max(1, len(self.pairs) // size)
         self._epoch: tuple[int, np.ndarray] | None = None

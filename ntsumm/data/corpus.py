@@ -27,11 +27,12 @@ from ntsumm.data.readers import Columns, Source, open_source
 from ntsumm.errors import UserError
 from ntsumm.ids import SPECIAL_WORDS
 from ntsumm.storage import Location, read_manifest
-from ntsumm.text.tokens import normalize
+from ntsumm.text.tokens import is_number, normalize
 from ntsumm.text.vocabulary import Vocabulary
 
 FORMAT = 2  # Format 1 has the same files, and took no account of an article's headings, lists and tables.
 MANIFEST = "ntsumm-corpus.json"
+COMMON_NUMBER = 0.25  # The share of pairs that hold it.
 TOKEN_TYPE = np.dtype("<i4")
 TEXT_COLUMNS = Columns("article", "references", "id")
 _ARRAYS = ("offsets", "train", "validation", "word_pairs", "ranking")
@@ -190,6 +191,9 @@ class Corpus:
         # Rare words must stay unknown even where there is room, or the model never learns to copy one.
         fewest_pairs = min(config.data.min_pairs, self.word_pairs.max())
         common = self.ranking[self.word_pairs[self.ranking] >= fewest_pairs]
+        if config.data.copy_numbers:  # It would learn by heart which pair has which number.
+            is_rare = self.word_pairs < COMMON_NUMBER * len(self.train)
+            common = common[[not (is_rare[word] and is_number(self.spellings[word])) for word in common]]
         kept = common[: config.model.vocab_size - len(SPECIAL_WORDS)]
         return Vocabulary((*SPECIAL_WORDS, *(self.spellings[word] for word in kept)))
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ntsumm.config import Model
-from ntsumm.ids import END, PAD, UNK, Articles
+from ntsumm.ids import END, HINTS, PAD, UNK, Articles
 
 
 class Shape(NamedTuple):
@@ -24,6 +24,7 @@ def encode_pairs(
     shape: Shape,
     model: Model,
     B: int | None = None,
+    hints: Sequence[Any] = (),
 ) -> tuple[Articles, np.ndarray]:
     """Texts from `Vocabulary.number`, and the articles' kinds of token, to ids and BxT targets.
 
@@ -36,6 +37,10 @@ def encode_pairs(
     B = B or len(articles)
     source_BxS, target_BxT = padded(articles, shape.source, B), padded(targets, shape.target, B)
     ids, target_BxT = copy_numbering(source_BxS, target_BxT, model.vocab_size, model.output_vocab_size)
+    if model.skimmer:
+        ids = ids._replace(hints_BxSxH=np.zeros((B, shape.source, HINTS), np.float32))
+        for out, hints_SxH in zip(ids.hints_BxSxH, hints, strict=False):
+            out[: len(hints_SxH)] = hints_SxH[: shape.source]
     return ids._replace(kinds_BxS=padded(kinds, shape.source, B)), target_BxT
 
 

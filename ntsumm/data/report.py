@@ -16,7 +16,7 @@ def report_on(corpus: Corpus, config: Config, vocabulary: Vocabulary) -> dict[st
     report = {key: corpus.manifest[key] for key in ("pairs", "dropped", "overlap", "validation_carved")}
     for name, lengths, limit, side in (
         ("articles", corpus.article_lengths, config.data.source_length, 0),
-        ("summaries", corpus.summary_lengths, config.data.target_length, 1),
+        ("summaries", corpus.summary_lengths, config.data.target_length * config.data.parts, 1),
     ):
         held_out = corpus.read(2 * corpus.validation + side)
         report[name] = {
@@ -26,7 +26,7 @@ def report_on(corpus: Corpus, config: Config, vocabulary: Vocabulary) -> dict[st
             "truncated": float((lengths[corpus.train] > limit).mean()),
             "unknown": float(np.concatenate([unknown[text] for text in held_out]).mean()),
         }
-    return report | {"vocabulary": len(vocabulary)}
+    return report | {"vocabulary": len(vocabulary), "skimmed": bool(config.model.skimmer)}
 
 
 def listed(counts: Mapping[str, int]) -> str:
@@ -43,8 +43,9 @@ def describe(report: dict[str, Any]) -> str:
         f"overlap: {listed(report['overlap'])}",
     ]
     for name in ("articles", "summaries"):
+        cut = "skimmed to passages of" if name == "articles" and report["skimmed"] else "truncated at"
         lines.append(
-            "{name}: median {median_tokens:,} tokens, longest {most_tokens:,}; {truncated:.1%} truncated at "
-            "{limit}; {unknown:.1%} unknown words in validation".format(name=name, **report[name])
+            "{name}: median {median_tokens:,} tokens, longest {most_tokens:,}; {truncated:.1%} {cut} "
+            "{limit}; {unknown:.1%} unknown words in validation".format(name=name, cut=cut, **report[name])
         )
     return "\n".join([*lines, f"vocabulary: {report['vocabulary']:,} words"])

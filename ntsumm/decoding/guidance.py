@@ -40,7 +40,7 @@ class Guided(NamedTuple):
 
 def guided(guide: Guide, step: Step, state: Any, K: int) -> tuple[Step, Guided]:
     """A step and a first state like the given ones, whose probabilities are weighted and do not sum to 1."""
-    _, ids_BxS, kinds_BxS = guide.articles
+    ids_BxS, kinds_BxS = guide.articles.copy_ids_BxS, guide.articles.kinds_BxS
     B, S = ids_BxS.shape
     prices = jax.vmap(cuts.prices)(ids_BxS, kinds_BxS, guide.may_start_BxS, guide.may_end_BxS)
     chances_BxS = (kinds_BxS == Kind.WORD) * (0.0 if guide.selector_BxS is None else guide.selector_BxS)

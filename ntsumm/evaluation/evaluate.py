@@ -9,9 +9,10 @@ from typing import Any
 from ntsumm.data.readers import Columns, Document, read_predictions
 from ntsumm.data.readers.names import split_called
 from ntsumm.errors import UserError
-from ntsumm.evaluation.baselines import lead
+from ntsumm.evaluation.baselines import AT_LENGTH, lead, usual_words
 from ntsumm.evaluation.rouge import COMBINATIONS
 from ntsumm.evaluation.scores import report
+from ntsumm.inference.lines import checked_length
 from ntsumm.progress import counted, say
 from ntsumm.runs import remote
 from ntsumm.runs.bundled import SHIPPED, is_shipped
@@ -33,16 +34,19 @@ def evaluate(
     settings: Mapping[str, Any] | None = None,
     seed: int = 0,
     references: str = "best",
+    words: int | None = None,
     article_column: str | None = None,
     summary_column: str | Sequence[str] | None = None,
     id_column: str | None = None,
     encoding: str | None = None,
 ) -> dict[str, Any]:
-    """Score one of `run`, `baseline` ("lead3") and `predictions` on a split of `data`, by default test.
+    """Score one of `run`, `baseline` and `predictions` on a split of `data`, by default test.
 
     With none of them, that is the shipped model. `against` is a second system of any of the three kinds, for
     a paired test. `checkpoint` and `settings` are as in `load`. Of several `references`, a score is that
     against the "best" or the "mean". Articles that a run is known to have been trained on are left out.
+    The baselines are "lead3" and its like, and "lead" and "lexrank". Those two have the references' median
+    length, or `words`, which also sets a run's length.
     The result has `rouge1`, `rouge2`, `rougeL`, `rougeLsum` (F1 × 100), `count` and more.
     """
     if sum(system is not None for system in (run, baseline, predictions)) > 1:
@@ -51,6 +55,7 @@ def evaluate(
         raise UserError(f"the seed must be at least 0, not {seed}")
     if references not in COMBINATIONS:
         raise UserError(f"references are combined by {' or '.join(COMBINATIONS)}, not {references!r}")
+    checked_length(None, words)
     source = open_texts(data, Columns(article_column, comma_separated(summary_column), id_column, encoding))
     if split is None and source.splits:
         split = source.splits[-1]
@@ -75,11 +80,11 @@ def evaluate(
             summaries = _from_file(str(name), documents, split, encoding)
             return str(name), [summaries[i] for i in scored]
         if kind == "baseline":
-            return str(name), _from_baseline(str(name), kept)
-        return str(name or SHIPPED), _from_run(name, kept, checkpoint, settings)
+            return str(name), _from_baseline(str(name), kept, words)
+        return str(name or SHIPPED), _from_run(name, kept, checkpoint, settings, words)
 
     other = system(*systems[1]) if against is not None else None
-    return report(kept, system(*systems[0]), other, seed, references) | {
+    return report(kept, system(*systems[0]), other, seed, references, words) | {
         "split": split,
         "without_reference": len(documents) - len(referenced),
         "trained_on": len(referenced) - len(scored),
@@ -99,24 +104,35 @@ def _new_to(run: Location, documents: list[Document], chosen: list[int], data: s
 
 
 def _kind_of(system: Location) -> str:
-    if _LEAD.fullmatch(str(system)):
+    if _LEAD.fullmatch(str(system)) or str(system).lower() in AT_LENGTH:
         return "baseline"
     is_run = is_shipped(system) or Path(remote.fetch(system, leave=("corpus/", "checkpoints/"))).is_dir()
     return "run" if is_run else "file"
 
 
 def _from_run(
-    run: Location | None, documents: list[Document], checkpoint: str, settings: Mapping[str, Any] | None
+    run: Location | None,
+    documents: list[Document],
+    checkpoint: str,
+    settings: Mapping[str, Any] | None,
+    words: int | None,
 ) -> list[str]:
     from ntsumm.inference.summarizer import load  # Only a run needs JAX.
 
-    summaries = load(run, checkpoint, settings).stream(document.article for document in documents)
+    summaries = load(run, checkpoint, settings).stream(
+        (document.article for document in documents), words=words
+    )
     return list(counted(summaries, "summarizing", len(documents)))
 
 
-def _from_baseline(name: str, documents: list[Document]) -> list[str]:
+def _from_baseline(name: str, documents: list[Document], words: int | None) -> list[str]:
+    if baseline := AT_LENGTH.get(name.lower()):
+        words = words or usual_words(documents)
+        return [baseline(document.article, words) for document in documents]
     if not (match := _LEAD.fullmatch(name)):
-        raise UserError(f"unknown baseline {name!r}; give lead3, or lead with another number of sentences")
+        raise UserError(
+            f"unknown baseline {name!r}; give lead, lexrank, or lead3 with any number of sentences"
+        )
     return [lead(document.article, int(match[1])) for document in documents]
 
 

@@ -3,16 +3,19 @@
 Shapes: N articles, M metrics.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from ntsumm.data.readers import Document
-from ntsumm.evaluation.baselines import lead_baseline
+from ntsumm.evaluation.baselines import lead_baseline, lead_words, usual_words
 from ntsumm.evaluation.rouge import METRICS, rouge, words
 from ntsumm.evaluation.statistics import intervals, p_values
 
+# Not the digit of a name such as "q4".
+_NUMBER = re.compile(r"(?<![^\W_])\d+(?:[.,:]\d+)*")
 _COMBINED = {
     "best": "Each score is against the best of them; evaluate --references mean averages them.",
     "mean": "Each score is the mean over them.",
@@ -64,14 +67,28 @@ def style(summaries: Sequence[str], documents: Sequence[Document]) -> dict[str, 
     }
 
 
+def invented_numbers(summaries: Sequence[str], documents: Sequence[Document]) -> float:
+    """Percent of summaries that hold a number which their article lacks."""
+
+    def invents(summary: str, article: str) -> bool:
+        ours = set(_NUMBER.findall(summary))
+        return bool(ours and ours.difference(_NUMBER.findall(article)))
+
+    return 100 * float(np.mean([invents(s, d.article) for s, d in zip(summaries, documents, strict=True)]))
+
+
 def report(
     documents: Sequence[Document],
     system: tuple[str, Sequence[str]],
     other: tuple[str, Sequence[str]] | None = None,
     seed: int = 0,
     combine: str = "best",
+    length: int | None = None,
 ) -> dict[str, Any]:
-    """Everything about a system (its name and summaries), beside the lead baseline and maybe another."""
+    """Everything about a system (its name and summaries), beside the lead baselines and maybe another.
+
+    One lead is of `length` words, by default the references' median.
+    """
 
     def measure(name: str, summaries: Sequence[str]) -> tuple[np.ndarray, dict[str, Any]]:
         scores_NxM = rouge_scores(summaries, documents, combine)
@@ -87,6 +104,9 @@ def report(
     result["reference_words"] = _mean_words([document.references[0] for document in documents])
     result |= {"references": combine, "most_references": max(len(d.references) for d in documents)}
     result["lead"] = measure(*lead_baseline(documents))[1]
+    length = length or usual_words(documents)
+    result["lead_at_length"] = measure("lead", [lead_words(d.article, length) for d in documents])[1]
+    result["invented_numbers"] = invented_numbers(system[1], documents)
     if other is not None:
         theirs_NxM, result["against"] = measure(*other)
         differences_NxM = ours_NxM - theirs_NxM
@@ -106,7 +126,10 @@ def table(result: dict[str, Any]) -> str:
 
     other = result.get("against")
     rows = [["", "ROUGE-1", "ROUGE-2", "ROUGE-L", "ROUGE-Lsum", "words"]]
-    systems = [result] if result["system"] == result["lead"]["system"] else [result, result["lead"]]
+    systems = [
+        result,
+        *(result[key] for key in ("lead", "lead_at_length") if result[key]["system"] != result["system"]),
+    ]
     for system in [*systems, other] if other else systems:
         rows.append([system["system"], *cells(system, system["intervals"]), f"{system['words']:.1f}"])
     if other:
@@ -118,6 +141,7 @@ def table(result: dict[str, Any]) -> str:
         "{count:,} articles; F1 × 100 with 95% intervals; references have {reference_words:.1f} words.",
         "Repeated trigrams: {repeated_trigrams:.1f}%. Not in the article: {novel_1grams:.1f}% of words, "
         "{novel_2grams:.1f}% of bigrams, {novel_3grams:.1f}% of trigrams.",
+        "Summaries with a number that the article lacks: {invented_numbers:.1f}%.",
     ]
     if result["most_references"] > 1:
         notes.append("Articles have up to {most_references} references. " + _COMBINED[result["references"]])

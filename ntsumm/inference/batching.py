@@ -1,5 +1,6 @@
 """Articles to the requests that programs take, in a few fixed shapes, and their results back in order."""
 
+import functools
 import itertools
 import math
 import operator
@@ -70,7 +71,11 @@ class Batcher:
         begun = map(begin, map(list, itertools.batched(order, B)))
         for (rows, results), _ in itertools.pairwise(itertools.chain(begun, [((), None)])):
             leaves, structure = jax.tree.flatten(parallel.unreplicate(results))
-            yield from zip(rows, map(structure.unflatten, zip(*leaves, strict=True)), strict=False)
+            yield from zip(
+                rows,
+                map(functools.partial(jax.tree.unflatten, structure), zip(*leaves, strict=True)),
+                strict=False,
+            )
 
     def results(self, *arguments: Any, **options: Any) -> list[Any]:
         """As `run`, in the articles' order."""
@@ -84,8 +89,8 @@ class Batcher:
             [self.vocabulary.number(map(operator.itemgetter(0), text), unknown) for text in texts]
             for texts in ([article.tokens for article in articles], summaries)
         )
-        kinds = [article.kinds for article in articles]
-        ids, targets_BxT = encode_pairs(sources, targets, kinds, shape, self.config.model, B)
+        kinds, hints = [article.kinds for article in articles], [article.hints_SxH for article in articles]
+        ids, targets_BxT = encode_pairs(sources, targets, kinds, shape, self.config.model, B, hints)
         request = Request(ids, targets_BxT=targets_BxT)
         if program.name == "search" and self.config.decode.is_guided:
             starts, ends = (

@@ -1,16 +1,16 @@
 """Which lines a summary keeps, to have the length that was asked for and an opening that stands alone.
 
-The model's own lines come first. Whole sentences of the article make up the rest, by the selector's ranking.
+The model's own lines come first. Whole sentences of the article make up the rest, as the skimmer or else
+the selector ranks them.
 """
 
 import bisect
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import regex
 
 from ntsumm.errors import UserError
 from ntsumm.ids import Kind
@@ -18,17 +18,18 @@ from ntsumm.text import render
 from ntsumm.text.blocks import Role
 from ntsumm.text.clauses import after_dateline, hangs
 from ntsumm.text.gaps import Span
-from ntsumm.text.structure import Reading, read_sentences, split
-from ntsumm.text.tokens import UNSPACED, Token
+from ntsumm.text.structure import Reading, Sentence, read_sentences, split
+from ntsumm.text.tokens import Token, word_count
 
-MOST_ASKED = {"sentences": 500, "words": 10_000}
+MOST_ASKED = {"sentences": 10_000, "words": 200_000}
+# Of a longer summary, the best lines are taken as they come, and only the last words are fitted.
+FITTED_WORDS = 600
 # A length in words is met within this share, and within half of it unless much better lines would be lost.
 TOLERANCE = 0.2
 # A sentence says nothing new if the summary has this share of its bigrams.
 REDUNDANT = 0.5
 # A text of up to this many tokens has no room for a preamble: the rest leans on its first sentence.
 LONGEST_NOTE = 140
-_WORD = regex.compile(rf"{UNSPACED}|[\S--{UNSPACED}]+", regex.V1)
 
 
 class Length(NamedTuple):
@@ -57,27 +58,58 @@ def checked_length(sentences: int | None, words: int | None) -> Length:
     return Length(sentences, words)
 
 
-def word_count(text: str) -> int:
-    """Runs of text between spaces; in a script that has none, characters."""
-    return len(text.split() if text.isascii() else _WORD.findall(text))
-
-
-def _sentences(article: Reading) -> Iterator[Line]:
-    """Each sentence that may be quoted, read or not."""
+def _quotable(
+    article: Reading, sentences: Callable[[], Iterable[tuple[int, Sentence]]]
+) -> Iterator[tuple[int, Line]]:
+    """Those of some numbered sentences that may be quoted: the prose, or else the headings."""
     has_prose = False
     for role in (Role.PROSE, Role.HEADING):
-        for sentence in () if has_prose else split(article.text):
+        for number, sentence in () if has_prose else sentences():
             if sentence.role == role and (alone := read_sentences(article.text, [sentence])).tokens:
                 has_prose = True
                 kept = alone.tokens[after_dateline([token.word for token in alone.tokens]) :]
                 text, tokens, _ = render.write([token.word for token in kept], alone, str)
-                yield Line(text.replace("\n", " ") or sentence.text, tokens, [(kept[0].start, sentence.end)])
+                yield (
+                    number,
+                    Line(text.replace("\n", " ") or sentence.text, tokens, [(kept[0].start, sentence.end)]),
+                )
+
+
+def _best_first(article: Reading) -> Iterator[tuple[int, Line]]:
+    """Read or not. Without a skimmer, that is the article's own order."""
+    if skim := article.skim:
+        return _quotable(article, lambda: ((i, skim.sentences[i]) for i in skim.order))
+    return _quotable(article, lambda: enumerate(split(article.text)))
+
+
+def _read(article: Reading) -> Iterator[Line]:
+    """The sentences that the pointer-generator has read."""
+    starts = [token.start for token in article.tokens]
+
+    def sentences() -> Iterator[tuple[int, Sentence]]:
+        for number, sentence in enumerate(article.skim.sentences if article.skim else split(article.text)):
+            if sentence.start > starts[-1]:
+                return
+            if starts[bisect.bisect_left(starts, sentence.start)] < sentence.end:
+                yield number, sentence
+
+    return (line for _, line in _quotable(article, sentences))
+
+
+def best_sentences(article: Reading, tokens: int) -> list[Line]:
+    """The skimmer's, as near to this many tokens as they come."""
+    lines: list[Line] = []
+    for _, line in _best_first(article):
+        if lines and len(line.tokens) > 2 * tokens:
+            break
+        lines.append(line)
+        tokens -= len(line.tokens)
+    return lines
 
 
 def whole_sentences(article: Reading, around: Sequence[Span] | None = None) -> list[Line]:
     """Those that the model has read, or those of them that these spans lie in."""
-    read = itertools.takewhile(lambda line: line.sources[0][0] < article.tokens[-1].end, _sentences(article))
-    return [line for line in read if around is None or _overlap(line.sources, around)]
+    return [line for line in _read(article) if around is None or _overlap(line.sources, around)]
 
 
 def _overlap(spans: Sequence[Span], others: Sequence[Span]) -> bool:
@@ -116,21 +148,23 @@ def chosen_lines(
 
 
 def _opening_for(lines: list[Line], article: Reading) -> Line | None:
-    """The article's first sentence, if the earliest line may lean on something that stands before it."""
+    """The first sentence that was read, if the earliest line may lean on something that stands before it."""
     earliest = min(lines, key=_start, default=None)
     if earliest is None or not earliest.sources:
         return None
     is_note = len(article.tokens) <= LONGEST_NOTE and not article.truncated
     first = (
-        next(_sentences(article), None)
-        if is_note or hangs([token.word for token in earliest.tokens])
-        else None
+        next(_read(article), None) if is_note or hangs([token.word for token in earliest.tokens]) else None
     )
     return first if first and first.sources[0][1] <= _start(earliest) else None
 
 
-def _bigrams(line: Line) -> set[tuple[str, str]]:
+def bigrams(line: Line) -> set[tuple[str, str]]:
     return set(itertools.pairwise(token.word for token in line.tokens))
+
+
+def is_new(line: Line, said: set[tuple[str, str]]) -> bool:
+    return len(bigrams(line) & said) <= REDUNDANT * len(bigrams(line))
 
 
 def _candidates(
@@ -140,6 +174,8 @@ def _candidates(
     starts, is_word = [token.start for token in article.tokens], np.equal(article.kinds, Kind.WORD)
 
     def worth(line: Line, place: int) -> float:
+        if article.skim:
+            return article.skim.worth_M[place]
         first, last = (bisect.bisect_left(starts, at) for at in line.sources[0])
         if selector_S is None or first == len(starts):
             return 0.01 / (1 + place)
@@ -148,20 +184,25 @@ def _candidates(
 
     others: list[tuple[Line, float]] = []
     total = 0
-    for place, line in enumerate(_sentences(article)):
-        if line.sources[0][0] >= article.tokens[-1].end and total > 2 * words and len(others) >= count:
+    for place, line in _best_first(article):
+        is_ranked = article.skim or line.sources[0][0] >= article.tokens[-1].end
+        if is_ranked and total > 2 * words and len(others) >= count:
             break
-        if not any(_overlap(line.sources, ours.sources) and _bigrams(line) & _bigrams(ours) for ours in own):
+        if not any(_overlap(line.sources, ours.sources) and bigrams(line) & bigrams(ours) for ours in own):
             others.append((line, worth(line, place)))
             total += word_count(line.text)
     others.sort(key=lambda pair: -pair[1])
     top = others[0][1] if others else 0
+    if article.skim and len(article.parts) > 1:  # The first part's lines matter no more than the last one's.
+        worth_M, openings = article.skim.worth_M, [sentence.start for sentence in article.skim.sentences]
+        own = sorted(own, key=lambda line: -worth_M[bisect.bisect_right(openings, _start(line)) - 1])
     ranked = [(line, top + 0.1 / (1 + place)) for place, line in enumerate(own)]
-    said = set().union(*map(_bigrams, own))
+    said = set().union(*map(bigrams, own))
     for line, value in others:
-        is_new = len(_bigrams(line) & said) <= REDUNDANT * len(_bigrams(line))
-        ranked.append((line, value if is_new else 0.0))
-        said |= _bigrams(line)
+        # The skimmer has already weighed what its sentences repeat of each other.
+        ranked.append((line, value if is_new(line, said) else 0.0))
+        if not article.skim:
+            said |= bigrams(line)
     return sorted(ranked, key=lambda pair: -pair[1])
 
 
@@ -171,6 +212,13 @@ def _best_subset(
     """The lines of the highest mean worth whose words add up to about `words`: a knapsack."""
     sizes = [word_count(line.text) for line, _ in candidates]
     base = word_count(required.text) if required else 0
+    if sure := int(np.searchsorted(np.cumsum(sizes), words - FITTED_WORDS)):
+        rest = _best_subset(
+            candidates[sure : sure + FITTED_WORDS // 4],
+            min(words - sum(sizes[:sure]), FITTED_WORDS),
+            required,
+        )
+        return [line for line, _ in candidates[:sure]] + rest
     totals_W = np.arange(max(math.ceil((1 + TOLERANCE) * words), base + min(sizes, default=0)) + 1)
     best_W = np.where(totals_W == base, 0.0, -np.inf)
     takes = []

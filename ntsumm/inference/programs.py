@@ -5,6 +5,7 @@ Shapes: B articles, T target tokens, S source tokens, L most steps, R likeliest 
 V output words.
 """
 
+import operator
 from typing import Any
 
 import jax
@@ -17,9 +18,10 @@ from ntsumm.decoding.constraints import Rules
 from ntsumm.decoding.guidance import Guide, guided
 from ntsumm.decoding.rollout import rollout
 from ntsumm.decoding.stepping import step_function
-from ntsumm.ids import PAD
+from ntsumm.ids import PAD, Skimmable
 from ntsumm.inference.requests import RUNNERS_UP, Found, Intermediates, Replicated, Request
-from ntsumm.model.network import bind
+from ntsumm.model.network import Params, bind
+from ntsumm.model.skimmer import Skimmer
 from ntsumm.model.topics import Posterior
 
 
@@ -106,3 +108,12 @@ def trace(model: Model, weights: Replicated, request: Request) -> Intermediates:
 
 def posterior(model: Model, weights: Replicated, request: Request) -> Posterior | None:
     return bind(model, weights.params).encode(request.articles).posterior
+
+
+def skim(params: Params, words: Skimmable) -> Array:
+    """2xN logits: the mean over the skimmer's networks, whose weights lie along a first axis."""
+    count, rows, _ = params["embedding"].shape
+    members = [jax.tree.map(operator.itemgetter(i), params) for i in range(count)]
+    return sum(
+        jnp.asarray(Skimmer(rows).apply({"params": member}, words)) for member in members
+    ) / jnp.float32(count)

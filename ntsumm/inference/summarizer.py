@@ -1,23 +1,27 @@
 """The public object: text in, text out."""
 
+import collections
 import functools
 import itertools
+import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, overload
 
+import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ntsumm import parallel
 from ntsumm.config import MAX_TARGET_LENGTH, Config, flatten, freeze
 from ntsumm.errors import UserError
+from ntsumm.ids import HINTS, SKIMMER
 from ntsumm.inference.batching import Batcher, each_text, length_limits, target_length
 from ntsumm.inference.executables import Program
 from ntsumm.inference.lines import OWN_LENGTH, Length, checked_length
-from ntsumm.inference.requests import Replicated
+from ntsumm.inference.requests import Found, Replicated
+from ntsumm.inference.skimming import in_parts, read_skimmed
 from ntsumm.inference.tracing import to_trace
-from ntsumm.inference.writing import Summary, word_of, write
-from ntsumm.inspection.record import end_token
+from ntsumm.inference.writing import Summary, extract, word_of, write
 from ntsumm.inspection.trace import Trace
 from ntsumm.progress import say
 from ntsumm.runs.bundled import SHIPPED_FOLDER
@@ -31,6 +35,7 @@ from ntsumm.text.vocabulary import Vocabulary
 
 # Articles are sorted by length, and so held in memory, this many batches at a time.
 WINDOW = 16
+WINDOW_CHARACTERS = 10_000_000  # Or as many as make up this length.
 
 
 class Topic(NamedTuple):
@@ -73,10 +78,11 @@ def load(
     if opened.folder == SHIPPED_FOLDER:  # Checking its shapes would take a third of a short command's time.
         params = nested(weights)
     else:
-        from ntsumm.model.network import param_shapes
+        from ntsumm.model.network import saved_shapes
 
-        params = shaped_like(param_shapes(config.model), weights)
-    return Summarizer(config, opened.vocabulary, parallel.replicate(params))
+        params = shaped_like(saved_shapes(config.model), weights)
+    skimmer = params.pop(SKIMMER, None)
+    return Summarizer(config, opened.vocabulary, parallel.replicate(params), skimmer)
 
 
 def _for_inference(trained: Config, settings: Mapping[str, Any]) -> Config:
@@ -101,8 +107,10 @@ def _for_inference(trained: Config, settings: Mapping[str, Any]) -> Config:
 class Summarizer:
     """A trained model. Methods that take one text or several give one result or a list, to match."""
 
-    def __init__(self, config: Config, vocabulary: Vocabulary, replicated_params: dict[str, Any]) -> None:
-        self.config, self.vocabulary = config, vocabulary
+    def __init__(
+        self, config: Config, vocabulary: Vocabulary, replicated_params: dict[str, Any], skimmer: Any = None
+    ) -> None:
+        self.config, self.vocabulary, self._skimmer = config, vocabulary, jax.device_put(skimmer)
         V = config.model.output_vocab_size
         glue = np.int32(i if (i := vocabulary.ids.get("#", V)) < V else -1)
         words = parallel.replicate((vocabulary.kinds()[:V], vocabulary.numbers(V), glue))
@@ -115,14 +123,14 @@ class Summarizer:
         return parallel.unreplicate(self._batcher.weights.params)
 
     @overload
-    def summarize(
+    def summarize(  # type: ignore[overload-overlap]
         self,
         texts: str,
         theta: ArrayLike | None = None,
         *,
         sentences: int | None = None,
         words: int | None = None,
-    ) -> str: ...  # type: ignore[overload-overlap]
+    ) -> str: ...
     @overload
     def summarize(
         self,
@@ -147,7 +155,7 @@ class Summarizer:
         length, articles = checked_length(sentences, words), self.read(texts)
         # Only once, since a loop over single articles would say it thousands of times.
         if not self._told_of_truncation:
-            self._report_truncation(sum(article.truncated for article in articles), len(articles))
+            self._report_truncation(_truncated(articles), len(articles))
         return _like(texts, [summary.text for summary in self._decode("search", articles, theta, length)])
 
     def stream(
@@ -166,16 +174,18 @@ class Summarizer:
     def warm_up(self) -> None:
         """Compile now what `summarize` and `stream` need for any number of texts of any length."""
         for S, B in itertools.product(self._batcher.source_lengths(), self._batcher.batch_sizes()):
-            self._decode("search", [read_tokens("Word. " * S, S)] * B)
+            passage = read_tokens("Word. " * S, S)._replace(hints_SxH=np.zeros((S, HINTS)))
+            self._decode("search", [passage] * B)
+        self.read("Word.")
 
     def _stream(self, texts: str | Iterable[str], length: Length) -> Iterator[Sourced]:
         remaining, count, truncated = each_text(texts), 0, 0
         size = WINDOW * self.config.decode.batch_size * parallel.device_count()
-        while articles := self.read(itertools.islice(remaining, size)):
+        while articles := self.read(_window(remaining, size)):
             summaries = self._decode("search", articles, None, length, full_batches=count > 0)
             yield from map(_sourced, summaries, articles)
             count += len(articles)
-            truncated += sum(article.truncated for article in articles)
+            truncated += _truncated(articles)
         self._report_truncation(truncated, count)
 
     def _report_truncation(self, truncated: int, count: int) -> None:
@@ -215,8 +225,9 @@ class Summarizer:
             raise UserError(f"there are {len(articles)} articles but {len(summaries)} summaries")
         if not all(article.tokens for article in articles):
             raise UserError("an empty article gives no summary a probability")
-        rows = self.log_probs(articles, summaries, target_length(summaries))
-        return _like(article, [float(row.sum()) for row, _ in rows])
+        parts, targets = in_parts(articles, summaries)
+        sums = (float(row.sum()) for row, _ in self.log_probs(parts, targets, target_length(targets)))
+        return _like(article, [sum(itertools.islice(sums, len(each.parts))) for each in articles])
 
     def trace(self, article: str, summary: str | None = None, theta: ArrayLike | None = None) -> Trace:
         """What the model does at each token of `summary`, or else of the summary that it writes itself."""
@@ -231,10 +242,11 @@ class Summarizer:
         else:
             summary, ends = with_stops(compose(summary)), True
             tokens = tokenize(summary)
-        program, thetas = Program("trace", self.config.model), self._thetas(theta, 1)
-        (row,) = self._batcher.results(program, [source], [tokens], target_length([tokens]), theta_BxZ=thetas)
-        word = functools.partial(word_of, article=source, config=self.config, vocabulary=self.vocabulary)
-        return to_trace(source, summary, tokens + [end_token(summary)] * ends, row, word)
+        (parts, targets), program = in_parts([source], [tokens]), Program("trace", self.config.model)
+        thetas = self._thetas(theta, len(parts))
+        rows = self._batcher.results(program, parts, targets, target_length(targets), theta_BxZ=thetas)
+        word = functools.partial(word_of, config=self.config, vocabulary=self.vocabulary)
+        return to_trace(source, summary, tokens, ends, rows, word)
 
     def topics(self, text: str, count: int = 5, words: int = 10) -> Topics:
         """An article's θ, and the words that its `count` largest dimensions favour, given their signs."""
@@ -243,7 +255,7 @@ class Summarizer:
         (article,) = self.read(text)
         if not article.tokens:
             raise UserError("an empty article has no topics")
-        theta = self.posteriors([article])[0].mean_BxZ
+        theta = np.mean([found.mean_BxZ for found in self.posteriors(article.parts)], 0)
         scores, first_id = bind(self.config.model, self.params).topic_word_scores()
         strongest = []
         for dimension in np.argsort(-np.abs(theta))[:count]:
@@ -253,7 +265,9 @@ class Summarizer:
         return Topics(theta, strongest)
 
     def read(self, texts: str | Iterable[str]) -> list[Reading]:
-        """Texts as the model reads them: which tokens, and whether that is all of them."""
+        """Texts as the pointer-generator reads them: which tokens, and whether that is all of them."""
+        if self.config.model.skimmer:
+            return read_skimmed(self._skimmer, list(each_text(texts)), self.config)
         return [read_tokens(text, self.config.data.source_length) for text in each_text(texts)]
 
     def search(self, articles: list[Reading]) -> list[str]:
@@ -265,17 +279,28 @@ class Summarizer:
         articles: list[Reading],
         theta: ArrayLike | None = None,
         length: Length = OWN_LENGTH,
-        **options: Any,
+        full_batches: bool = False,
+        **by_article: np.ndarray | None,
     ) -> list[Summary]:
         config, summaries = self.config, [Summary([])] * len(articles)
-        for place, found in self._batcher.run(
+        by_article["theta_BxZ"] = self._thetas(theta, len(articles))
+        if config.decode.extract and name == "search":
+            return [extract(article, config.decode, length) for article in articles]
+        parts = [part for article in articles for part in article.parts]
+        owners = np.repeat(np.arange(len(articles)), [len(article.parts) for article in articles])
+        found: dict[int, dict[int, Found]] = collections.defaultdict(dict)
+        for place, result in self._batcher.run(
             Program(name, config.model, config.decode),
-            articles,
-            theta_BxZ=self._thetas(theta, len(articles)),
-            lengths_Bx2=np.array([length_limits(config.decode, article) for article in articles], np.int32),
-            **options,
+            parts,
+            full_batches=full_batches,
+            lengths_Bx2=np.array([length_limits(config.decode, part) for part in parts], np.int32),
+            **jax.tree.map(operator.itemgetter(owners), by_article),
         ):
-            summaries[place] = write(found, articles[place], config, self.vocabulary, length)
+            owner = int(owners[place])
+            found[owner][place] = result
+            if len(found[owner]) == len(articles[owner].parts):
+                results = [result for _, result in sorted(found.pop(owner).items())]
+                summaries[owner] = write(results, articles[owner], config, self.vocabulary, length)
         return summaries
 
     def log_probs(
@@ -315,3 +340,15 @@ class Summarizer:
 
 def _like(texts: str | Iterable[str], results: list[Any]) -> Any:
     return results[0] if isinstance(texts, str) else results
+
+
+def _truncated(articles: list[Reading]) -> int:
+    return sum(article.truncated and not article.skim for article in articles)
+
+
+def _window(texts: Iterator[str], count: int) -> Iterator[str]:
+    size = 0
+    for text in itertools.islice(texts, count):
+        yield text
+        if (size := size + len(text)) > WINDOW_CHARACTERS:
+            return

@@ -1,4 +1,7 @@
-"""What the tracing program gives, as a `Trace`."""
+"""What the tracing program gives, as a `Trace`.
+
+Shapes: T summary tokens, S article tokens that were read.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,6 +10,8 @@ import numpy as np
 
 from ntsumm.ids import UNK
 from ntsumm.inference.requests import RUNNERS_UP, Intermediates
+from ntsumm.inference.skimming import shares
+from ntsumm.inspection.record import SkimmedSentence, end_token
 from ntsumm.inspection.trace import Trace
 from ntsumm.text.structure import Reading
 from ntsumm.text.tokens import Token
@@ -16,33 +21,50 @@ def to_trace(
     article: Reading,
     summary: str,
     tokens: list[Token],
-    row: Intermediates,
-    word_of: Callable[[int], str],
+    ends: bool,
+    rows: list[Intermediates],
+    word_of: Callable[[int, Reading], str],
 ) -> Trace:
-    """One row of the program's result, without its padding, and with words for ids."""
+    """The program's rows for an article's parts, without their padding, and with words for ids."""
+    places, parts = shares(tokens, article), article.parts
+    places[-1] += [len(tokens)] * ends  # Every part has an end, and the last one's is shown.
+    tokens = tokens + [end_token(summary)] * ends
     T, S = len(tokens), len(article.tokens)
-    runners_up = []
-    for t in range(T):
-        likeliest = zip(row.likeliest_BxTxR[t], row.likeliest_probabilities_BxTxR[t], strict=True)
-        others = [(i, p) for i, p in likeliest if i != row.targets_BxT[t] and p > 0]
-        runners_up.append([(word_of(i), float(p)) for i, p in others[:RUNNERS_UP]])
+    read = np.split(np.arange(S), np.cumsum([len(part.tokens) for part in parts[:-1]], dtype=int))
+    runners_up: list[Any] = [None] * T
+    for row, part, own in zip(rows, parts, places, strict=True):
+        for t, place in enumerate(own):
+            likeliest = zip(row.likeliest_BxTxR[t], row.likeliest_probabilities_BxTxR[t], strict=True)
+            others = [(i, p) for i, p in likeliest if i != row.targets_BxT[t] and p > 0]
+            runners_up[place] = [(word_of(i, part), float(p)) for i, p in others[:RUNNERS_UP]]
 
-    def cut(array: np.ndarray | None, *shape: int) -> Any:
-        return None if array is None else array[tuple(map(slice, shape))]
+    def joined(name: str, *axes: list) -> Any:
+        """Each axis is, for each part, where its entries go. A part does not attend to another's tokens."""
+        if (first := getattr(rows[0], name)) is None:
+            return None
+        array = np.zeros([sum(map(len, axis)) for axis in axes], first.dtype)
+        for row, *own in zip(rows, *axes, strict=True):
+            array[np.ix_(*own)] = getattr(row, name)[tuple(slice(len(at)) for at in own)]
+        return array
 
+    skim, skimmed = article.skim, None
+    if skim:
+        pairs = zip(skim.sentences, skim.worth_M.tolist(), strict=True)
+        skimmed = [SkimmedSentence(sentence.start, sentence.end, worth) for sentence, worth in pairs]
     return Trace(
         article=article.text,
         summary=summary,
         article_tokens=article.tokens,
         summary_tokens=tokens,
-        attention_TxS=cut(row.attention_BxTxS, T, S),
-        plain_attention_TxS=cut(row.plain_attention_BxTxS, T, S),
-        self_attention_TxT=cut(row.self_attention_BxTxT, T, T),
-        gate_T=cut(row.gate_BxT, T),
-        copied_T=cut(row.copied_BxT, T),
-        log_probs_T=cut(row.log_probs_BxT, T),
-        unknown_T=cut(row.targets_BxT, T) == UNK,
+        attention_TxS=joined("attention_BxTxS", places, read),
+        plain_attention_TxS=joined("plain_attention_BxTxS", places, read),
+        self_attention_TxT=joined("self_attention_BxTxT", places, places),
+        gate_T=joined("gate_BxT", places),
+        copied_T=joined("copied_BxT", places),
+        log_probs_T=joined("log_probs_BxT", places),
+        unknown_T=joined("targets_BxT", places) == UNK,
         runners_up=runners_up,
-        selector_S=cut(row.selector_BxS, S),
-        theta_Z=row.theta_BxZ,
+        selector_S=joined("selector_BxS", read),
+        theta_Z=None if rows[0].theta_BxZ is None else np.mean([row.theta_BxZ for row in rows], 0),
+        skimmed=skimmed,
     )

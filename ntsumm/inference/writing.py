@@ -6,16 +6,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ntsumm.config import Config
+from ntsumm.config import Config, Decode
 from ntsumm.ids import END, PAD, Kind
 from ntsumm.inference.batching import length_limits
-from ntsumm.inference.lines import OWN_LENGTH, Length, Line, chosen_lines, whole_sentences, word_count
+from ntsumm.inference.lines import (
+    OWN_LENGTH,
+    Length,
+    Line,
+    best_sentences,
+    bigrams,
+    chosen_lines,
+    is_new,
+    whole_sentences,
+)
 from ntsumm.inference.requests import Found
 from ntsumm.text import render
 from ntsumm.text.clauses import widened
 from ntsumm.text.gaps import Span
 from ntsumm.text.structure import Reading
-from ntsumm.text.tokens import Token, kind
+from ntsumm.text.tokens import Token, kind, word_count
 from ntsumm.text.vocabulary import Vocabulary
 
 # A line is a copy if one stretch of the article gives this share of it.
@@ -49,35 +58,56 @@ def word_of(copy_id: int, article: Reading, config: Config, vocabulary: Vocabula
 
 
 def write(
-    found: Found, article: Reading, config: Config, vocabulary: Vocabulary, length: Length = OWN_LENGTH
+    found: list[Found], article: Reading, config: Config, vocabulary: Vocabulary, length: Length = OWN_LENGTH
 ) -> Summary:
-    """Never longer than the article, which is its own summary if it is as short as the model's shortest."""
-    decode, lines, ends = config.decode, [], True
-    if article.truncated or len(article.tokens) > (decode.min_length or 0):
-        words = [
-            word_of(i, article, config, vocabulary) for i in found.tokens_BxL.tolist() if i not in (PAD, END)
-        ]
-        stopped = Kind.STOP in map(kind, words[-2:])  # A quote may close after the stop.
-        # At or near a limit, search may find no end but one in mid-sentence. That is a cut too.
-        was_free = len(words) < length_limits(decode, article)[1] and not decode.is_guided
-        ends = END in found.tokens_BxL and (stopped or was_free)
-        lines = _lines(render.write(words, article, vocabulary.spelling, ends))
-        if not (ends or stopped) and len(lines) == 1 and (decode.is_guided or any(length)):
-            lines = whole_sentences(article, lines[0].sources[:1])
-        if (decode.splice_penalty or 0) >= STRICT_PENALTY:
-            lines = [safe for line in lines for safe in _safely_cut(line, article)]
-        lines = [line for line in lines if not _quotes_heading(line, article)]
-        if (
-            decode.block_ngrams
-        ):  # A sentence that is shorter than the blocked runs can come twice, to fill a length.
-            lines = list({line.text: line for line in lines}.values())
-        lines = _no_longer(lines, article) or whole_sentences(article)[: 1 if words else 0]
+    """From what was found for each part.
+
+    It is never longer than the article, which is its own summary if it is as short as the model's shortest.
+    """
+    decode, ends = config.decode, True
+    if article.truncated or len(article.tokens) > (decode.min_length or 0) * config.data.parts:
+        lines: list[Line] = []
+        for result, part in zip(found, article.parts, strict=True):
+            own, ends = _written(result, part, config, vocabulary, length)
+            said = set().union(*map(bigrams, lines))  # A part does not know what the others say.
+            lines += [line for line in own if not said or is_new(line, said)]
+        wrote = any(result.tokens_BxL[0] != END for result in found)
+        lines = _no_longer(lines, article) or whole_sentences(article)[: 1 if wrote else 0]
     else:
         lines = whole_sentences(article)
     copies = decode.is_guided or all(map(_is_copy, lines))
-    lines = chosen_lines(lines, article, found.selector_BxS, length, mend_opening=decode.is_guided)
+    lines = chosen_lines(lines, article, found[0].selector_BxS, length, mend_opening=decode.is_guided)
     lines = _no_longer(lines, article) or lines[:1]
     return Summary(_in_order(lines) if copies or any(length) else lines, ends)
+
+
+def extract(article: Reading, decode: Decode, length: Length = OWN_LENGTH) -> Summary:
+    """The skimmer's best sentences, as they are."""
+    if not article.tokens:
+        return Summary([])
+    own = [] if any(length) else best_sentences(article, decode.usual_length or 1)
+    lines = chosen_lines(own, article, None, length, mend_opening=True)
+    return Summary(_in_order(_no_longer(lines, article) or lines[:1]))
+
+
+def _written(
+    found: Found, part: Reading, config: Config, vocabulary: Vocabulary, length: Length
+) -> tuple[list[Line], bool]:
+    """A part's lines, and whether the model ended it."""
+    decode = config.decode
+    words = [word_of(i, part, config, vocabulary) for i in found.tokens_BxL.tolist() if i not in (PAD, END)]
+    stopped = Kind.STOP in map(kind, words[-2:])  # A quote may close after the stop.
+    # At or near a limit, search may find no end but one in mid-sentence. That is a cut too.
+    was_free = len(words) < length_limits(decode, part)[1] and not decode.is_guided
+    ends = END in found.tokens_BxL and (stopped or was_free)
+    lines = _lines(render.write(words, part, vocabulary.spelling, ends))
+    if not (ends or stopped) and len(lines) == 1 and (decode.is_guided or any(length)):
+        lines = whole_sentences(part, lines[0].sources[:1])
+    if (decode.splice_penalty or 0) >= STRICT_PENALTY:
+        lines = [safe for line in lines for safe in _safely_cut(line, part)]
+    lines = [line for line in lines if not _quotes_heading(line, part)]
+    # A sentence that is shorter than the blocked runs can come twice, to fill a length.
+    return list({line.text: line for line in lines}.values()) if decode.block_ngrams else lines, ends
 
 
 def _lines(summary: render.Summary) -> list[Line]:

@@ -8,7 +8,7 @@ Shapes: T summary tokens, S article tokens.
 
 import itertools
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,6 @@ from ntsumm.text.tokens import Token
 FIRST_LINE = "<!doctype html><!-- ntsumm inspect -->\n"
 # Smaller weights are too faint to see, and would be most of the file.
 FAINTEST = 0.001
-MOST_UNREAD_CHARACTERS = 3000
 
 
 def document(traces: Mapping[str, Record]) -> str:
@@ -49,30 +48,45 @@ def save(traces: Mapping[str, Record], path: Location) -> None:
 def view(traces: Mapping[str, Record]) -> str:
     """A fragment, for a notebook's cell or a page's body."""
     style, script = (Path(__file__).with_name(name).read_text("utf-8") for name in ("view.css", "view.js"))
-    numbers = json.dumps([_numbers(trace) for trace in traces.values()], separators=(",", ":"))
+    # Models may have read different tokens. The page shows them all.
+    read = sorted({token for trace in traces.values() for token in trace.article_tokens}, key=lambda x: x[1:])
+    places = {token: place for place, token in enumerate(read)}
+    numbers = json.dumps([_numbers(trace, places) for trace in traces.values()], separators=(",", ":"))
     summaries = "".join(_summary(name, trace) for name, trace in traces.items())
-    longest = max(traces.values(), key=lambda trace: len(trace.article_tokens))
+    skimmed = max(traces.values(), key=lambda trace: len(trace.skimmed or ()))
     # Without the last two classes a notebook typesets what stands between dollar signs, and without the
     # last attribute JupyterLab takes the arrow keys.
     return (
         f'<style>{style}</style>\n<div class="ntsumm mathjax_ignore tex2jax_ignore" '
         f'data-traces="{escape(numbers)}" data-lm-suppress-shortcuts="true"><div class="nt-frame">'
-        f'<div class="nt-summaries">{summaries}</div>{_article(longest)}</div></div>\n'
+        f'<div class="nt-summaries">{summaries}</div>{_article(skimmed, read)}</div></div>\n'
         f"<script>{script}</script>"
     )
 
 
-def _article(trace: Record) -> str:
-    words = (f'<span class="nt-source">{_text(word)}</span>' for word in trace.article_words)
-    unread = trace.article[trace.article_tokens[-1].end :].rstrip()
-    note = f"{len(trace.article_tokens):,} tokens read"
-    if unread:
+def _article(trace: Record, read: list[Token]) -> str:
+    """The whole text. The tokens that were read, and the sentences that were skimmed, are marked."""
+    text, at, markup = trace.article.rstrip(), 0, []
+    # Each mark has its place, its rank among those of that place, its markup, and where the text goes on.
+    marks = [
+        (start, 1 + 3 * (end > start), f'<span class="nt-source">{_text(text[start:end])}</span>', end)
+        for _, start, end in read
+    ]
+    for start, end, score in trace.skimmed or ():
+        marks += [
+            (start, 3, f'<span class="nt-sentence" title="skimmer: {score:.2f}">', start),
+            (end, 2, "</span>", end),
+        ]
+    for start, _, mark, end in [*sorted(marks), (len(text), 0, "", len(text))]:
+        gap = _text(text[at:start])
+        markup += [f'<i class="nt-unread">{gap}</i>' if text[at:start].strip() else gap, mark]
+        at = max(at, end)
+    note = f"{len(read):,} tokens read"
+    if trace.skimmed:
+        note = f"{len(trace.skimmed):,} sentences skimmed, {note}"
+    elif text[read[-1].end :]:
         note = f"the first {note}"
-        unread = unread[:MOST_UNREAD_CHARACTERS] + " …" * (len(unread) > MOST_UNREAD_CHARACTERS)
-        unread = f'<i class="nt-unread" title="The model did not read this.">{_text(unread)}</i>'
-    return _pane(
-        "nt-article", "Article", note, _in_place(words, trace.article, trace.article_tokens) + unread
-    )
+    return _pane("nt-article", "Article", note, "".join(markup))
 
 
 def _summary(name: str, trace: Record) -> str:
@@ -122,14 +136,23 @@ def _text(text: str) -> str:
     return lines.replace("\n\n", '<br><span class="nt-blank-line"><br></span>').replace("\n", "<br>")
 
 
-def _numbers(trace: Record) -> dict[str, Any]:
-    """What view.js reads."""
+def _numbers(trace: Record, places: dict[Token, int]) -> dict[str, Any]:
+    """What view.js reads. `places` numbers the article's tokens on the page."""
+    own = [places[token] for token in trace.article_tokens]
+
+    def on_page(values_S: np.ndarray | None) -> list[float | None] | None:
+        """None for the tokens that this model did not read."""
+        found = dict(zip(own, _rounded(values_S) or (), strict=False))
+        return None if values_S is None else [found.get(place) for place in range(len(places))]
+
+    scores = np.array([sentence.score for sentence in trace.skimmed or ()])
     return {
-        "attention": _sparse(trace.attention_TxS),
-        "plain": _sparse(trace.plain_attention_TxS),
-        "earlier": _sparse(trace.self_attention_TxT),
-        "total": _rounded(trace.attention_TxS.sum(0)),
-        "selector": _rounded(trace.selector_S),
+        "attention": _sparse(trace.attention_TxS, own),
+        "plain": _sparse(trace.plain_attention_TxS, own),
+        "earlier": _sparse(trace.self_attention_TxT, range(len(trace.summary_tokens))),
+        "total": on_page(trace.attention_TxS.sum(0)),
+        "selector": on_page(trace.selector_S),
+        "skimmer": _rounded(scores / (scores.max() or 1)) if trace.skimmed else None,
         "gate": _rounded(trace.gate_T),
         "copied": _rounded(trace.copied_T),
         "probability": _rounded(trace.probabilities_T),
@@ -142,8 +165,10 @@ def _rounded(values: np.ndarray | None) -> list[float] | None:
     return None if values is None else np.nan_to_num(values).astype(float).round(3).tolist()
 
 
-def _sparse(rows: np.ndarray | None) -> list[list[tuple[int, float]]] | None:
+def _sparse(rows: np.ndarray | None, places: Sequence[int]) -> list[list[tuple[int, float]]] | None:
     """For each row, pairs of position and weight."""
     if rows is None:
         return None
-    return [[(int(i), round(float(row[i]), 3)) for i in np.flatnonzero(row >= FAINTEST)] for row in rows]
+    return [
+        [(places[int(i)], round(float(row[i]), 3)) for i in np.flatnonzero(row >= FAINTEST)] for row in rows
+    ]

@@ -4,11 +4,18 @@ Shapes: T summary tokens, S article tokens that the model read, Z topics.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ntsumm.ids import END, SPECIAL_WORDS
 from ntsumm.text.tokens import Token
+
+
+class SkimmedSentence(NamedTuple):
+    start: int
+    end: int
+    score: float  # The words and bigrams of a summary that it is expected to add, for each of its words.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,6 +36,7 @@ class Record:
     runners_up: list[list[tuple[str, float]]]  # The likeliest other words, with their probabilities.
     selector_S: np.ndarray | None  # The probability that each article token is in the summary.
     theta_Z: np.ndarray | None
+    skimmed: list[SkimmedSentence] | None = None  # All the article's sentences, read or not.
 
     @property
     def article_words(self) -> list[str]:

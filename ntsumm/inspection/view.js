@@ -17,6 +17,7 @@
       rest: "The attention that was spent by the end.",
     },
     selector: { label: "Selector", rest: "Each word's predicted chance of being in the summary." },
+    skimmer: { label: "Skimmer", rest: "What each sentence is expected to add. The best are read, and the rest are grey." },
   };
   const LISTED = 5;
 
@@ -92,7 +93,7 @@
 
   function describeSource(trace, s, source, readers) {
     const title = make("strong", "", source.textContent);
-    if (s >= trace.total.length) return [heading(title, "this model did not read so far")];
+    if (trace.total[s] === null) return [heading(title, "this model did not read this")];
     const selector = trace.selector ? ` · selector ${percent(trace.selector[s])}` : "";
     return [
       heading(title, `attention in all ${trace.total[s].toFixed(2)}${selector}`),
@@ -137,6 +138,7 @@
     for (const stale of all(".nt-modes, .nt-strip, .nt-detail")) stale.remove();
     const traces = JSON.parse(root.dataset.traces);
     const sources = all(".nt-source");
+    const sentences = all(".nt-sentence");
     const pane = root.querySelector(".nt-article > .nt-text");
     const detail = make("div", "nt-detail");
     const caption = make("small", "");
@@ -153,6 +155,7 @@
     function articleWeights(t) {
       const rows = (mode === "plain" && active.plain) || active.attention;
       if (mode === "selector") return active.selector ?? [];
+      if (mode === "skimmer") return [];
       if (t === undefined) return rows === active.attention ? active.total : sum(rows);
       return sum(mode === "coverage" ? rows.slice(0, t) : [rows[t]]);
     }
@@ -165,9 +168,10 @@
       const weights = articleWeights(t);
       const peak = isOneStep ? weights.reduce((best, w, i) => (w > (weights[best] ?? 0) ? i : best), -1) : s;
       light(sources, weights, isOneStep ? Math.sqrt : (weight) => 0.7 * weight);
+      light(sentences, (mode === "skimmer" && active.skimmer) || [], (weight) => 0.7 * weight);
       sources.forEach((source, i) => {
         source.classList.toggle("nt-peak", i === peak);
-        source.classList.toggle("nt-unread", i >= active.total.length);
+        source.classList.toggle("nt-unread", active.total[i] === null);
       });
       if (isOneStep && peak >= 0) reveal(pane, sources[peak]);
 

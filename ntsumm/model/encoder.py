@@ -10,8 +10,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from ntsumm.config import Model
-from ntsumm.ids import PAD, Articles
-from ntsumm.model.initial import normal
+from ntsumm.ids import HINTS, PAD, Articles
+from ntsumm.model.initial import constant, normal
+from ntsumm.model.kernels.products import matmul
 from ntsumm.model.kernels.recurrence import Carry
 from ntsumm.model.layers import linear
 from ntsumm.model.lstm import LSTM, read_both_ways
@@ -40,6 +41,9 @@ class Encoder(nn.Module):
         self.backward = LSTM(config.embedding_size, config.encoder_size, config.unroll)
         self.bridge_hidden = linear(config.decoder_size, x=2 * config.encoder_size)
         self.bridge_cell = linear(config.decoder_size, x=2 * config.encoder_size)
+        if config.skimmer:
+            # Zero, so that a model that gains a skimmer starts out as it was.
+            self.hints = self.param("hints", constant(0), (HINTS, config.embedding_size))
         if config.repetition:
             self.repetition = Repetition(config.embedding_size)
         if config.rereading_size:
@@ -53,6 +57,8 @@ class Encoder(nn.Module):
         real_BxS, members_BxSxN = copy_ids_BxS != PAD, None
         if config.positions:
             words_BxSxE += jnp.take(self.positions, jnp.arange(words_BxSxE.shape[1]), 0, mode="clip")
+        if config.skimmer:
+            words_BxSxE += matmul(articles.hints_BxSxH, self.hints)
         if config.repetition:
             words_BxSxE += self.repetition(copy_ids_BxS)
         states_BxSxC, (hidden, cell) = read_both_ways(self.forward, self.backward, words_BxSxE, real_BxS)

@@ -46,9 +46,9 @@ def fold(keys_B: Array | None, purpose: int) -> Array | None:
     return None if keys_B is None else jax.vmap(lambda key: jax.random.fold_in(key, purpose))(keys_B)
 
 
-def dropout(x: Array, rate: float, keys_B: Array | None) -> Array:
+def dropout(x: Array, rate: float | None, keys_B: Array | None) -> Array:
     """Bx…, with a key for each row, so that the mask does not depend on how a batch is split."""
-    if keys_B is None or rate == 0:
+    if keys_B is None or not rate:
         return x
     kept = jax.vmap(lambda key: jax.random.bernoulli(key, 1 - rate, x.shape[1:]))(keys_B)
     return jnp.where(kept, x / (1 - rate), 0)

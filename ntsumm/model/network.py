@@ -16,13 +16,14 @@ import jax.numpy as jnp
 from jax import Array
 
 from ntsumm.config import Model
-from ntsumm.ids import START, Articles
+from ntsumm.ids import HINTS, SKIMMER, START, Articles
 from ntsumm.model.copy import Output, look_up
 from ntsumm.model.decoder import Decoder, Memory, State
 from ntsumm.model.encoder import Encoder
 from ntsumm.model.initial import drawn, normal
 from ntsumm.model.kernels.products import factor
 from ntsumm.model.layers import dropout, fold
+from ntsumm.model.skimmer import skimmer_shapes
 from ntsumm.model.topics import TopicModel, topic_word_ids
 
 Params = dict[str, Any]
@@ -88,7 +89,7 @@ class Network(nn.Module):
     def __call__(self) -> None:
         """Use every weight once, for `init`."""
         ids = jnp.ones((1, 1), jnp.int32)
-        self.teacher_force(self.encode(Articles(ids, ids, ids)), ids[None])
+        self.teacher_force(self.encode(Articles(ids, ids, ids, jnp.zeros((1, 1, HINTS)))), ids[None])
 
     def _embed(self, ids: Array) -> Array:
         return jnp.take(self.embedding, ids, axis=0, mode="clip")
@@ -114,6 +115,11 @@ def _shapes(config: Model) -> Params:
 
 def param_shapes(config: Model) -> Params:
     return jax.tree.map(lambda shape: shape, _shapes(config))  # A copy, which the caller may change.
+
+
+def saved_shapes(config: Model) -> Params:
+    """With the skimmer's, if there is one."""
+    return param_shapes(config) | ({SKIMMER: skimmer_shapes(config.skimmer)} if config.skimmer else {})
 
 
 def rounded(network: Network, memory: Memory) -> tuple[Network, Memory]:

@@ -39,6 +39,7 @@ _NOTES: dict[str, Any] = {
     "init_from": str | None,
     "own_reward": bool,
     "corpus": str | None,
+    "first_format": int,
 }
 
 
@@ -56,6 +57,7 @@ class Run:
     init_from: str | None
     own_reward: bool
     corpus: str | None = None  # Where the data is, if it was given prepared.
+    first_format: int = FORMAT  # The one that the run was begun in.
 
     @staticmethod
     def open(folder: Location | None) -> "Run":
@@ -69,11 +71,12 @@ class Run:
         manifest = read_manifest(folder / MANIFEST, FORMAT)
         try:
             config = freeze(current_settings(flatten({part: manifest["config"][part] for part in SECTIONS})))
-            notes = {key: ({"corpus": None} | manifest)[key] for key in _NOTES}
+            manifest = {"corpus": None, "first_format": manifest["format"]} | manifest
+            notes = {key: manifest[key] for key in _NOTES}
             if wrong := [key for key, value in notes.items() if not isinstance(value, _NOTES[key])]:
                 raise UserError(f"its {wrong[0]} is {notes[wrong[0]]!r}")
         except (KeyError, TypeError, UserError) as error:
-            cause = {KeyError: f"it has no {error}", UserError: error}.get(
+            cause = {KeyError: f"it has no {error}", UserError: str(error)}.get(
                 type(error), "it holds no settings"
             )
             raise UserError(f"{folder / MANIFEST} is damaged: {cause}") from error

@@ -10,6 +10,20 @@ _MOVED_WEIGHTS = {
     "encoder.rereader.": "encoder.sentences.",
 }
 
+# A run that was begun in format 1 keeps its own values of these, which presets have changed since.
+CHANGED_IN_PRESETS = (
+    "data.target_length",
+    "data.parts",
+    "data.longest",
+    "model.skimmer",
+    "model.stop_id",
+    "data.copy_numbers",
+    "train.skimmer_articles",
+    "train.noise",
+    "train.weight_decay",
+    "train.epochs",
+)
+
 
 def current_names(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """For weights, and for an optimizer's state, whose names end in theirs."""

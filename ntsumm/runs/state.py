@@ -30,6 +30,11 @@ class Progress:
     stop_score: float | None = None
     stop_search: str | None = None
 
+    @property
+    def is_new(self) -> bool:
+        """Nothing has been saved yet."""
+        return self.step == 0 and self.scored_with is None
+
     def latest(self) -> tuple[int, str]:
         """A step, and the search to decode it with."""
         return self.step, self.stop_search or self.search

@@ -5,7 +5,7 @@ import functools
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ntsumm.ids import Kind
 from ntsumm.text.blocks import Block, Role, blocks
@@ -41,7 +41,23 @@ class Reading(NamedTuple):
     sentence_numbers: list[int]
     quotable: list[bool]
     kinds: list[Kind]  # Only a stop that ends its sentence is STOP: the dot of "example.org" is MARK.
-    truncated: bool
+    truncated: bool  # The text has more tokens than these.
+    hints_SxH: Any = None  # Of a part. See `ntsumm.data.passages`.
+    skim: "Skim | None" = None
+
+    @property
+    def parts(self) -> "list[Reading]":
+        """The passages that are read one at a time, each for a part of the summary."""
+        return self.skim.parts if self.skim else [self]
+
+
+class Skim(NamedTuple):
+    """What the skimmer made of all the M sentences of a text."""
+
+    sentences: list[Sentence]
+    order: Any  # See `ntsumm.data.ranking`.
+    worth_M: Any
+    parts: list[Reading]
 
 
 class _Offsets:

@@ -43,6 +43,8 @@ TOKEN = regex.compile(
     regex.V1,
 )
 
+_WORD = regex.compile(rf"{UNSPACED}|[\S--{UNSPACED}]+", regex.V1)
+
 BRACKETS = {"-lrb-": "(", "-rrb-": ")", "-lsb-": "[", "-rsb-": "]", "-lcb-": "{", "-rcb-": "}"}
 _SAME_MARK = {
     **BRACKETS,
@@ -83,7 +85,17 @@ def kind(word: str) -> Kind:
     return Kind.WORD if any(map(str.isalnum, word)) else Kind.MARK
 
 
+def is_number(word: str) -> bool:
+    """Names such as "q4" and "h1n1" are not."""
+    return word[0].isdigit()
+
+
 def tokenize(text: str, limit: int | None = None) -> list[Token]:
     """The first `limit` tokens, with their offsets in `text`."""
     matches = itertools.islice(TOKEN.finditer(text), limit)
     return [Token(normalize(match[0]), *match.span()) for match in matches]
+
+
+def word_count(text: str) -> int:
+    """Runs of text between spaces; in a script that has none, characters."""
+    return len(text.split() if text.isascii() else _WORD.findall(text))

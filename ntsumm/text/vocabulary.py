@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ntsumm.ids import SPECIAL_WORDS, Kind
-from ntsumm.text.tokens import kind, normalize
+from ntsumm.text.tokens import is_number, kind, normalize
 
 
 @dataclass(frozen=True)
@@ -46,5 +46,5 @@ class Vocabulary:
         return np.array([Kind.MARK] * len(SPECIAL_WORDS) + list(map(kind, words)), np.int8)
 
     def numbers(self, size: int) -> np.ndarray:
-        """For each of the first words, whether it holds a digit."""
-        return np.array([any(map(str.isdigit, word)) for word in self.words[:size]])
+        """For each of the first words, whether it is a number."""
+        return np.array(list(map(is_number, self.words[:size])))

@@ -16,7 +16,8 @@ import numpy as np
 from ntsumm import parallel
 from ntsumm.data.corpus import Corpus
 from ntsumm.evaluation.rouge import HEADLINE
-from ntsumm.model.network import param_shapes, with_sharpness
+from ntsumm.ids import SKIMMER
+from ntsumm.model.network import Params, param_shapes, with_sharpness
 from ntsumm.progress import Meter, say
 from ntsumm.runs.folder import Run, checkpoints_of
 from ntsumm.runs.migration import current_names
@@ -61,18 +62,18 @@ class Trainer:
         run: Run,
         corpus: Corpus,
         state: TrainState,
+        skimmer: Params | None,
         progress: Progress,
         reward: Reward | None,
         publish: Callable[[], None],
     ) -> None:
         self.run, self.config, self.progress = run, run.config, progress
-        self.state = parallel.replicate(state)
-        self.feed = Feed(run.config, corpus, run.vocabulary)
+        self.state, self.skimmer = parallel.replicate(state), skimmer
+        self.feed = Feed(run.config, corpus, run.vocabulary, skimmer)
         self.step = Step(run.config, functools.partial(self.feed.objective, own_reward=reward))
-        self.validator = Validator(run.config, corpus, run.vocabulary)
+        self.validator = Validator(run.config, corpus, run.vocabulary, skimmer)
         self.checkpoints = checkpoints_of(run.folder, publish)
-        is_new = progress.step == 0 and progress.scored_with is None
-        self.saved_step = self.validated_step = progress.step - is_new
+        self.saved_step = self.validated_step = progress.step - progress.is_new
         self.log = MetricsLog(run.folder, self.saved_step) if parallel.is_leader() else None
         self.unread: list[Any] = []  # The sums of steps that the devices may still be working on.
         self.clock = (time.monotonic(), 0)  # Since when, and how many, examples were timed.
@@ -120,10 +121,8 @@ class Trainer:
         elif changed and progress.best_step is not None:
             weights = current_names(self.checkpoints.read(progress.best_step, "params")[1]["params"])
             found = self.validator(parallel.replicate(shaped_like(param_shapes(self.config.model), weights)))
-            progress.best_score, progress.best_search = (
-                selection_score(self.config, found.measures),
-                found.search,
-            )
+            progress.best_score = selection_score(self.config, found.own_measures)
+            progress.best_search = found.search
 
     def _step(self, wish_to_stop: int) -> bool:
         """Gives whether it had to wait for compilation."""
@@ -198,14 +197,14 @@ class Trainer:
     def _validate(self, at_stop: bool = False) -> None:
         """One that is `at_stop` can make this checkpoint the best, but later steps never see it."""
         config, progress = self.config, self.progress
-        measures, summaries, search, by_search = self.validator(self.state.params)
+        measures, summaries, search, by_search, own_measures = self.validator(self.state.params)
         self.validated_step = progress.step
         if self.log:
             notes = {"samples": summaries[:SAMPLES], "search": search} | (
                 {"at_stop": True} if at_stop else {}
             )
             self.log.write(progress.step, "validation", self._stage(), measures, **notes)
-        score = selection_score(config, measures)
+        score = selection_score(config, own_measures)
         is_best = score is not None and (progress.best_score is None or score > progress.best_score)
         if at_stop:
             progress.stop_score, progress.stop_search = score, search
@@ -215,11 +214,12 @@ class Trainer:
         else:
             progress.search = search
             progress.validations_since_best += progress.step > plan.settled_step(config)
-        others = "".join(
-            f"; {search} search, {by_search[search] - value:.2f} over {other}"
+        leads = [
+            f"{by_search[search] - value:.2f} over {other}"
             for other, value in by_search.items()
             if other != search
-        )
+        ]
+        others = f"; {search} search, {', '.join(leads)}" * bool(leads)
         say(
             f"step {progress.step:,}: validation loss {measures['loss']:.3f}, "
             f"ROUGE-1/2/Lsum {_three_scores(measures)}{' (best)' * is_best}; "
@@ -230,7 +230,8 @@ class Trainer:
     def _save(self) -> None:
         self._read_sums()
         if self.progress.step > self.saved_step and parallel.is_leader():
-            self.checkpoints.save(self.progress, **parallel.unreplicate(self.state)._asdict())
+            params, optimizer = parallel.unreplicate(self.state)
+            self.checkpoints.save(self.progress, params=params | {SKIMMER: self.skimmer}, optimizer=optimizer)
             self.saved_step = self.progress.step
 
 

@@ -17,12 +17,13 @@ from ntsumm.data.prepare import prepared_from, source_digest, write_corpus
 from ntsumm.data.readers import Columns, Source, open_source
 from ntsumm.data.report import describe, report_on
 from ntsumm.errors import UserError
-from ntsumm.model.network import Params, initial_params, param_shapes
+from ntsumm.ids import SKIMMER
+from ntsumm.model.network import Params, initial_params, param_shapes, saved_shapes
 from ntsumm.progress import say
 from ntsumm.runs import remote
 from ntsumm.runs.bundled import is_shipped
 from ntsumm.runs.folder import Run, checkpoints_of, is_run
-from ntsumm.runs.migration import current_names
+from ntsumm.runs.migration import CHANGED_IN_PRESETS, current_names
 from ntsumm.runs.state import Progress, by_path, shaped_like
 from ntsumm.storage import Location
 from ntsumm.text.vocabulary import Vocabulary
@@ -58,6 +59,7 @@ class Opened(NamedTuple):
     corpus: Corpus
     state: TrainState
     progress: Progress
+    skimmer: Params | None  # At step 0, the parent's or none: it is still to be trained.
 
 
 def open_run(
@@ -75,9 +77,11 @@ def open_run(
     parent = Run.open(init_from) if init_from is not None and not resuming else None
     corpus = data.found if isinstance(data.found, Corpus) else _prepare(data.found, columns, folder, resuming)
     if resuming:
-        run, state, progress = _resume(Run.open(folder), config, corpus, init_from, own_reward)
+        run, state, progress, skimmer = _resume(Run.open(folder), config, corpus, init_from, own_reward)
     else:
         config, vocabulary, params = _begin(config, corpus, parent)
+        is_alike = parent and parent.config.model.skimmer == config.model.skimmer
+        skimmer = _skimmer_in(parent.model().weights, parent.config) if parent and is_alike else None
         run = Run(folder, config, vocabulary, corpus.manifest["digest"], _origin(init_from), own_reward)
         state, progress = fresh_state(config.train, params), Progress()
     run = dataclasses.replace(run, corpus=data.place)
@@ -85,7 +89,11 @@ def open_run(
         run.write()
         checkpoints_of(folder).set_aside_after(progress.step)
         checkpoints_of(folder).sweep()
-    return Opened(run, corpus, state, progress)
+    return Opened(run, corpus, state, progress, skimmer)
+
+
+def _skimmer_in(weights: dict[str, Any], config: Config) -> Params | None:
+    return shaped_like(saved_shapes(config.model), weights).get(SKIMMER)
 
 
 def _origin(init_from: Location | None) -> str | None:
@@ -160,7 +168,8 @@ def _begin(config: Config, corpus: Corpus, parent: Run | None) -> tuple[Config, 
 
 def _inherit(params: Params, parent: Run) -> Params:
     """Take each of the parent's weights that has the same name and shape."""
-    ours, theirs = by_path(params), parent.model().weights
+    ours = by_path(params)
+    theirs = {name: array for name, array in parent.model().weights.items() if not name.startswith(SKIMMER)}
     loaded = [name for name, array in ours.items() if name in theirs and theirs[name].shape == array.shape]
     if "embedding" not in loaded:
         raise UserError(
@@ -183,7 +192,7 @@ def _layers(names: set[str]) -> str:
 
 def _resume(
     saved: Run, config: Config, corpus: Corpus, init_from: Location | None, own_reward: bool
-) -> tuple[Run, TrainState, Progress]:
+) -> tuple[Run, TrainState, Progress, Params | None]:
     folder, checkpoints = saved.folder, checkpoints_of(saved.folder)
     if corpus.manifest["digest"] != saved.data_digest:
         raise UserError(_other_data(folder))
@@ -197,15 +206,12 @@ def _resume(
         )
     progress, arrays = next(checkpoints.readable("params", "optimizer"))
     vocabulary = saved.vocabulary if saved.init_from else corpus.vocabulary(config)
+    before, now = flatten(saved.config), flatten(config)
     # Earlier checkpoints were scored with these values, and may record no choice of their own.
-    kept = {
-        name: getattr(saved.config.decode, name)
-        for name in SEARCHES["plain"]
-        if getattr(config.decode, name) is None
-    }
-    config = freeze(
-        config, {"decode": kept, "model.stop_id": config.model.stop_id or saved.config.model.stop_id}
-    )
+    kept = [f"decode.{name}" for name in SEARCHES["plain"] if now[f"decode.{name}"] is None]
+    kept += ["model.dropout"] * (config.model.dropout is None)
+    kept += CHANGED_IN_PRESETS * (saved.first_format == 1)
+    config = freeze(config, {name: before[name] for name in kept})
     run = dataclasses.replace(saved, config=fit_to_data(config, corpus, vocabulary, bool(saved.init_from)))
     progress.scored_with = progress.scored_with or dataclasses.asdict(saved.config.decode)
     _check_unchanged(saved, run.config, progress.step)
@@ -217,7 +223,7 @@ def _resume(
     state = TrainState(
         *(shaped_like(tree, current_names(arrays[part])) for part, tree in template._asdict().items())
     )
-    return run, state, progress
+    return run, state, progress, _skimmer_in(current_names(arrays["params"]), run.config)
 
 
 def _check_unchanged(saved: Run, config: Config, step: int) -> None:

@@ -19,6 +19,7 @@ from ntsumm.training.loop import Trainer, out_of_patience
 from ntsumm.training.presets import Preset, load_config
 from ntsumm.training.resume import find_data, open_run
 from ntsumm.training.rewards.reward import Reward
+from ntsumm.training.skimmer_fit import fit_skimmer
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,7 +72,7 @@ def train(
             source = find_data(data, columns, folder, config.data.default)
             if parallel.is_leader():
                 held.enter_context(claimed(folder))
-            opened, corpus, state, progress = open_run(
+            opened, corpus, state, progress, skimmer = open_run(
                 folder, config, source, columns, init_from, reward is not None
             )
             publish()
@@ -79,7 +80,9 @@ def train(
         total, first_step = plan.total_steps(opened.config), progress.step
         caught = None
         if progress.step < (steps or total) and not out_of_patience(opened, progress):
-            trainer = Trainer(opened, corpus, state, progress, reward, publish)
+            if opened.config.model.skimmer and progress.is_new:
+                skimmer = parallel.from_leader(fit_skimmer(opened.config, corpus, skimmer))
+            trainer = Trainer(opened, corpus, state, skimmer, progress, reward, publish)
             del state  # The devices have their own copy now.
             caught = trainer.train(steps or total, minutes)
     parallel.wait_for_all()

@@ -6,12 +6,13 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from ntsumm.config import SEARCHES, Config, with_search
+from ntsumm.config import Config, with_search
 from ntsumm.data.corpus import Corpus
 from ntsumm.data.readers import Document
 from ntsumm.evaluation.baselines import lead_baseline
-from ntsumm.evaluation.rouge import HEADLINE
-from ntsumm.evaluation.scores import by_metric, rouge_scores
+from ntsumm.evaluation.rouge import HEADLINE, words
+from ntsumm.evaluation.scores import by_metric, repeated_trigrams, rouge_scores
+from ntsumm.inference.skimming import in_parts
 from ntsumm.inference.summarizer import Summarizer
 from ntsumm.model.network import Params
 from ntsumm.text.sentences import with_stops
@@ -23,6 +24,8 @@ from ntsumm.training.objective import counted_targets
 
 # A dimension of θ is active if its mean varies this much between articles (Burda et al., 2016).
 ACTIVE_VARIANCE = 0.01
+# Percent of their own trigrams that formulaic references repeat, at the least.
+FORMULAIC = 5
 
 
 def validation_documents(config: Config, corpus: Corpus) -> list[Document]:
@@ -37,38 +40,58 @@ class Validated(NamedTuple):
     summaries: list[str]
     search: str  # The one of `SEARCHES` that gave them.
     by_search: dict[str, float]  # The mean ROUGE of each that was tried.
+    # Those of the best search but for extracts, which are the same at every step.
+    own_measures: dict[str, float]
 
 
 class Validator:
-    def __init__(self, config: Config, corpus: Corpus, vocabulary: Vocabulary) -> None:
-        self.config, self.vocabulary = config, vocabulary
+    def __init__(
+        self, config: Config, corpus: Corpus, vocabulary: Vocabulary, skimmer: Params | None
+    ) -> None:
+        self.config, self.vocabulary, self.skimmer = config, vocabulary, skimmer
         self.documents = validation_documents(config, corpus)
-        self.references = [tokenize(with_stops(document.references[0])) for document in self.documents]
-        self.target_length = min(config.data.target_length, 1 + max(map(len, self.references)))
+        openings = [words(document.references[0])[:100] for document in self.documents]
+        is_formulaic = 100 * sum(map(repeated_trigrams, openings)) > FORMULAIC * sum(map(len, openings))
+        self.searches = ["formulaic" if is_formulaic else "plain", "guided", "extract"]
         self.articles: list[Reading] = []
+        self.extracted: tuple[list[str], dict[str, float]] | None = None
         self.lead_name, leads = lead_baseline(self.documents)
         self.lead_measures = self._rouge(leads)
 
     def __call__(self, replicated_params: Params) -> Validated:
         # Settings that the user gave may leave the searches alike.
-        configs = {with_search(self.config, search): search for search in reversed(SEARCHES)}
+        configs = {with_search(self.config, search): search for search in reversed(self.searches)}
         models = {
-            search: Summarizer(config, self.vocabulary, replicated_params)
+            search: Summarizer(config, self.vocabulary, replicated_params, self.skimmer)
             for config, search in reversed(configs.items())
         }
-        model = models["plain"]
-        self.articles = self.articles or model.read(document.article for document in self.documents)
-        summaries = {search: tried.search(self.articles) for search, tried in models.items()}
-        rouge = {search: self._rouge(texts) for search, texts in summaries.items()}
-        by_search = {search: mean_rouge(scores) for search, scores in rouge.items()}
-        winner = max(by_search, key=by_search.__getitem__)
-        return Validated(rouge[winner] | self._losses(model), summaries[winner], winner, by_search)
+        first = models[self.searches[0]]
+        if not self.articles:
+            self.articles = first.read(document.article for document in self.documents)
+            references = [tokenize(with_stops(document.references[0])) for document in self.documents]
+            self.parts, self.targets = in_parts(self.articles, references)
+        found = {search: self._search(model) for search, model in models.items()}
+        by_search = {search: mean_rouge(scores) for search, (_, scores) in found.items()}
+        winner, losses = max(by_search, key=by_search.__getitem__), self._losses(first)
+        own = found[max((search for search in by_search if search != "extract"), key=by_search.__getitem__)][
+            1
+        ]
+        summaries, rouge = found[winner]
+        return Validated(rouge | losses, summaries, winner, by_search, own | losses)
+
+    def _search(self, model: Summarizer) -> tuple[list[str], dict[str, float]]:
+        if model.config.decode.extract and self.extracted:
+            return self.extracted
+        summaries = model.search(self.articles)
+        found = summaries, self._rouge(summaries)
+        self.extracted = found if model.config.decode.extract else self.extracted
+        return found
 
     def _losses(self, model: Summarizer) -> dict[str, float]:
         if not self.config.model.topics:
             nll, _ = self._nll(model)
             return {"loss": nll, "nll": nll}
-        posterior = jax.tree.map(lambda *rows: np.stack(rows), *model.posteriors(self.articles))
+        posterior = jax.tree.map(lambda *rows: np.stack(rows), *model.posteriors(self.parts))
         means = np.asarray(posterior.mean_BxZ)
         nll, tokens = self._nll(model, means)
         kl = float(np.asarray(kl_divergence(posterior)).sum())
@@ -85,7 +108,8 @@ class Validator:
 
     def _nll(self, model: Summarizer, theta: np.ndarray | None = None) -> tuple[float, int]:
         """Per token, and the count of tokens."""
-        rows = model.log_probs(self.articles, self.references, self.target_length, theta)
+        length = min(self.config.data.target_length, 1 + max(map(len, self.targets)))
+        rows = model.log_probs(self.parts, self.targets, length, theta)
         log_probs, targets = map(np.stack, zip(*rows, strict=True))
         counted = counted_targets(self.config, targets)
         return -float(log_probs[counted].mean()), int(counted.sum())

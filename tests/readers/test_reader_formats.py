@@ -342,7 +342,7 @@ def test_parallel_files_of_different_length(save):
         read(save("a.src", "One\nTwo\n"))
 
 
-@pytest.mark.parametrize("millions", [6, 60])
+@pytest.mark.parametrize("millions", [11, 100])
 @pytest.mark.parametrize(
     ("name", "start", "end", "place"),
     [
@@ -354,8 +354,8 @@ def test_parallel_files_of_different_length(save):
 def test_long_documents_are_refused(save, name, start, end, place, millions):
     content = gzip.compress(start) + gzip.compress(b"x" * 10**6) * millions + gzip.compress(end)
     # The damage at the end of the larger file is never reached.
-    path = save(name, content + (b"damage" if millions > 6 else b""))
-    with pytest.raises(UserError, match=f"{name}{place}: the document is over the limit of 5,000,000"):
+    path = save(name, content + (b"damage" if millions > 11 else b""))
+    with pytest.raises(UserError, match=f"{name}{place}: the document is over the limit of 10,000,000"):
         read(path, summaries=False)
 
 

@@ -2,7 +2,7 @@
 
 from ntsumm.errors import UserError
 
-MAX_DOCUMENT_CHARS = 5_000_000
+MAX_DOCUMENT_CHARS = 10_000_000
 
 # A record as stored is longer than its article: JSON spends six characters on an escaped one,
 # and there are other fields. Readers stop buffering at this size.

@@ -95,8 +95,8 @@ def _sweep(tokens: Targets, kernel_FxV: Array, bias_V: Array, gradients: bool = 
     return log_probs_N, (d_tokens, grads[1][:-1], grads[1][-1])
 
 
-def _sum_and_gradient(tokens: Targets, *layer: Array) -> tuple:
-    log_probs_N, gradient = _sweep(tokens, *layer)
+def _sum_and_gradient(tokens: Targets, kernel_FxV: Array, bias_V: Array) -> tuple:
+    log_probs_N, gradient = _sweep(tokens, kernel_FxV, bias_V)
     return (tokens.weights_N * log_probs_N).sum(), gradient
 
 

@@ -2,6 +2,7 @@
 
 import email
 import email.policy
+import io
 import re
 from email.message import EmailMessage
 
@@ -36,7 +37,7 @@ def _body(part: EmailMessage, decode: Decode) -> str:
     payload = part.get_payload(decode=True)
     assert isinstance(payload, bytes)
     try:
-        text = payload.decode(part.get_content_charset() or "").replace("\r\n", "\n")
+        text = io.TextIOWrapper(io.BytesIO(payload), part.get_content_charset() or "unknown").read()
     except (LookupError, ValueError):  # It names no encoding, or a wrong one.
         text = decode(payload)
     if part.get_content_subtype() == "html":

@@ -95,7 +95,8 @@ def rewards(
     if own_reward is None:
         weights = {name: weight for name in final if (weight := getattr(config, name))}
         mean_BxK, mean_BxKxL = (
-            sum(weight * scores[name] for name, weight in weights.items()) / sum(weights.values())
+            jnp.asarray(sum(weight * scores[name] for name, weight in weights.items()))
+            / sum(weights.values())
             for scores in (final, running)
         )
         whole_BxK, by_token_BxKxL = mean_BxK - mean_BxKxL[..., -1], jnp.diff(mean_BxKxL, prepend=0)
