@@ -13,6 +13,8 @@ from typing import Any
 # Products go to cuBLAS, and each step of a scan is launched as one CUDA graph. Capturing whole loops too
 # needs a recent CUDA and has crashed XLA, so that is left to the user.
 GPU_FLAGS = {"xla_gpu_enable_triton_gemm": "false", "xla_gpu_graph_min_graph_size": "1"}
+# XLA would use only half of an AVX-512 register. A CPU without any ignores this.
+CPU_FLAGS = {"xla_cpu_prefer_vector_width": "512"}
 BRIEF_FLAGS = {"xla_backend_optimization_level": "0"}
 CACHE_BYTES = 2**30
 _DAMAGED_ENTRY = re.compile(r"Error reading persistent compilation cache entry for '(.*?)'")
@@ -30,7 +32,13 @@ def set_up(cpu_devices: int = 2, brief: bool = False) -> None:
     if cpu_devices > 1 and not brief:
         _keep_freed_memory()
     ours = (
-        GPU_FLAGS if _has_cuda() else BRIEF_FLAGS if brief and not importlib.util.find_spec("libtpu") else {}
+        GPU_FLAGS
+        if _has_cuda()
+        else {}
+        if importlib.util.find_spec("libtpu")
+        else BRIEF_FLAGS
+        if brief
+        else CPU_FLAGS
     )
     unset = [f"--{name}={value}" for name, value in ours.items() if name not in flags]
     if unset:

@@ -48,9 +48,12 @@ def update(
     config: Train, state: TrainState, grads: Params, loss: Array, learning_rate: Array
 ) -> tuple[TrainState, dict[str, Array]]:
     """`skipped` is 1 if it changed nothing. All devices see the same totals, so they skip together."""
-    updates, optimizer_state = optimizer(config, learning_rate).update(grads, state.optimizer, state.params)
-    updated = TrainState(optax.apply_updates(state.params, updates), optimizer_state)
+
+    def updated(state: TrainState) -> TrainState:
+        updates, moments = optimizer(config, learning_rate).update(grads, state.optimizer, state.params)
+        return TrainState(optax.apply_updates(state.params, updates), moments)
+
     norm = optax.tree.norm(grads)
     finite = jnp.isfinite(norm) & jnp.isfinite(loss)
-    state = jax.tree.map(lambda new, old: jnp.where(finite, new, old), updated, state)
+    state = jax.lax.cond(finite, updated, lambda state: state, state)
     return state, {"gradient_norm": norm, "skipped": 1.0 - finite}

@@ -8,7 +8,6 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ntsumm.model.kernels.backend import accelerated
-from ntsumm.model.kernels.products import batch_matmul, factor
 
 Coverage = tuple[Array, Array] | None  # coverage_BxKxS, and its weights_A.
 
@@ -31,19 +30,22 @@ def _hidden(keys_BxSxA: Array, query_BxKxA: Array, coverage: Coverage) -> Array:
 
 
 def _over_width(x_BxKxSxA: Array, weights_A: Array) -> Array:
-    """BxKxS."""
-    B, K, S, A = x_BxKxSxA.shape
-    rows = jnp.broadcast_to(weights_A, (B * K, 1, A))
-    return batch_matmul(rows, x_BxKxSxA.reshape(B * K, S, A), transposed=True).reshape(B, K, S)
+    """BxKxS. This product and the next read each number once, so rounding it first would only cost time."""
+    if accelerated():
+        return (x_BxKxSxA * weights_A).sum(-1)
+    # A CPU takes several times as long over one row as over two.
+    rows_BxKx2xA = lax.optimization_barrier(
+        jnp.broadcast_to(weights_A, (*x_BxKxSxA.shape[:2], 2, len(weights_A)))
+    )
+    return jnp.einsum("bkna,bksa->bkns", rows_BxKx2xA, x_BxKxSxA)[:, :, 0]
 
 
 def _over_keys(x_BxKxSxA: Array, *weights_BxKxS: Array) -> list[Array]:
     """BxKxA for each of the weights."""
-    B, K, S, A = x_BxKxSxA.shape
     if accelerated():  # One row at a time fuses with the tanh, which is then never stored.
         return lax.optimization_barrier([(w[..., None] * x_BxKxSxA).sum(2) for w in weights_BxKxS])
-    summed = batch_matmul(jnp.stack(weights_BxKxS, 2).reshape(B * K, -1, S), x_BxKxSxA.reshape(B * K, S, A))
-    return list(jnp.unstack(summed.reshape(B, K, -1, A), axis=2))
+    rows_BxKx2xS = lax.optimization_barrier(jnp.stack((weights_BxKxS * 2)[:2], 2))
+    return list(jnp.unstack(rows_BxKx2xS @ x_BxKxSxA, axis=2))[: len(weights_BxKxS)]
 
 
 @jax.custom_vjp
@@ -54,8 +56,8 @@ def _step(keys_BxSxA: Array, query_BxKxA: Array, v_A: Array, coverage: Coverage)
 def _gradient(inputs: tuple, d_scores_BxKxS: Array) -> tuple:
     """Autodiff would keep the tanh of every step. Here it is computed again."""
     keys_BxSxA, query_BxKxA, v_A, coverage = inputs
-    hidden_BxKxSxA = factor(_hidden(keys_BxSxA, query_BxKxA, coverage))
-    slope_BxKxSxA = factor(1 - hidden_BxKxSxA.astype(jnp.float32) ** 2)
+    hidden_BxKxSxA = _hidden(keys_BxSxA, query_BxKxA, coverage)
+    slope_BxKxSxA = 1 - hidden_BxKxSxA**2
     (d_v_BxKxA,) = _over_keys(hidden_BxKxSxA, d_scores_BxKxS)
     d_keys_BxSxA = (d_scores_BxKxS[..., None] * slope_BxKxSxA * v_A).sum(1)
     factors = [d_scores_BxKxS] if coverage is None else [d_scores_BxKxS, d_scores_BxKxS * coverage[0]]

@@ -18,7 +18,9 @@ def factor(x: Array) -> Array:
     if x.dtype == jnp.bfloat16 or not rounds_by_hand():
         return x
     # XLA multiplies in float32 after all if it may choose the factor's layout. A flat one has only one.
-    return lax.optimization_barrier(x.astype(jnp.bfloat16).ravel()).reshape(x.shape)
+    # Whatever is fused with the flattening may lose its vectorization, hence the inner barrier.
+    rounded = lax.optimization_barrier(x.astype(jnp.bfloat16))
+    return lax.optimization_barrier(rounded.ravel()).reshape(x.shape)
 
 
 def matmul(x: Array, weights_FxG: Array) -> Array:
