@@ -7,7 +7,7 @@ import resource
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -41,9 +41,27 @@ def apart(module: str, function: str, *arguments: Any, checkout: Path = CHECKOUT
     return last_json_line([sys.executable, "-c", call, json.dumps(arguments, default=str)], checkout)
 
 
+def python_with(folder: Path, base: Callable[[], str], installs: Sequence[list[str]]) -> Path:
+    """That of a peer's own environment, which is made on first use."""
+    python, ready = folder / "bin" / "python", folder / "ready"
+    if not ready.exists():
+        print(f"installing a peer in {folder}", file=sys.stderr)
+        subprocess.run([base(), "-m", "venv", folder], check=True)
+        for packages in installs:
+            subprocess.run(
+                [python, "-m", "pip", "install", "--quiet", *packages], stdout=sys.stderr, check=True
+            )
+        ready.touch()
+    return python
+
+
+def cpu_info() -> str:
+    path = Path("/proc/cpuinfo")
+    return path.read_text() if path.exists() else ""
+
+
 def hardware() -> str:
-    cpuinfo = Path("/proc/cpuinfo")
-    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    lines = cpu_info().splitlines()
     name = next(
         (line.partition(": ")[2] for line in lines if line.startswith("model name")), platform.machine()
     )

@@ -13,12 +13,11 @@ import os
 import shutil
 import statistics
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
-from benchmarks.measuring import apart, hardware, last_json_line, peak_gib, seconds
+from benchmarks.measuring import apart, cpu_info, hardware, last_json_line, peak_gib, python_with, seconds
 from ntsumm.cli import process
 
 BATCH, OUTPUT_LENGTH = 16, 56
@@ -49,19 +48,6 @@ def old_python() -> str:
         ):
             return candidate
     raise SystemExit("OpenNMT-py needs Python 3.11; put python3.11 on the PATH")
-
-
-def peer_python(folder: Path) -> Path:
-    python, ready = folder / "bin" / "python", folder / "ready"
-    if not ready.exists():
-        print(f"installing OpenNMT-py in {folder}", file=sys.stderr)
-        subprocess.run([old_python(), "-m", "venv", folder], check=True)
-        for packages in PEER_PACKAGES:
-            subprocess.run(
-                [python, "-m", "pip", "install", "--quiet", *packages], stdout=sys.stderr, check=True
-            )
-        ready.touch()
-    return python
 
 
 def first_documents(data: str, count: int) -> list[Any]:
@@ -132,12 +118,14 @@ def main() -> None:
     options = parser.parse_args()
     data = options.data.resolve()
     # OpenNMT-py warms up on one more batch.
-    peer = [peer_python(options.env.absolute()), "benchmarks/opennmt.py", data]
+    peer = [python_with(options.env.absolute(), old_python, PEER_PACKAGES), "benchmarks/opennmt.py", data]
     peer += ["--steps", options.steps, "--articles", options.articles]
     rounds: dict[str, list[dict[str, float]]] = collections.defaultdict(list)
+    # Without the instructions for it, PyTorch emulates bfloat16, and takes many times as long.
+    precisions = ("float32", "auto")[: 1 + ("avx512_bf16" in cpu_info())]
     with tempfile.TemporaryDirectory() as folder:
         apart("benchmarks.peer", "set_up_ours", data, options.steps + 1, folder)
-        for _, precision in itertools.product(range(options.rounds), ("float32", "auto")):
+        for _, precision in itertools.product(range(options.rounds), precisions):
             rounds[f"opennmt_{precision}"].append(
                 last_json_line(peer + ["--bfloat16"] * (precision == "auto"))
             )
@@ -151,10 +139,8 @@ def main() -> None:
     measures = {"train": "train_examples_per_s", "beam": "beam_articles_per_s", "memory": "train_peak_gib"}
     for what, name in measures.items():
         # The peer counts at its best, in whichever precision that is.
-        best = (min if what == "memory" else max)(
-            result[f"opennmt_{kind}"][name] for kind in ("float32", "auto")
-        )
-        result[f"{what}_ratio"] = round(result["ours_auto"][name] / best, 2)
+        best = (min if what == "memory" else max)(result[f"opennmt_{kind}"][name] for kind in precisions)
+        result[f"{what}_ratio"] = round(result[f"ours_{precisions[-1]}"][name] / best, 2)
         result[f"{what}_ratio_float32"] = round(
             result["ours_float32"][name] / result["opennmt_float32"][name], 2
         )

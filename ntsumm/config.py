@@ -38,6 +38,8 @@ SEARCHES: dict[str, dict[str, float]] = {
     },
     # It stands in for "plain" where summaries use one phrase again and again, as reports of figures do.
     "formulaic": {"length_penalty": 1.3, "block_ngrams": 8},
+    # The bonus alone suits summaries that are in their own words.
+    "steered": {"selector_bonus": 3.5},
     # The bonus makes scores positive, so a lower length penalty lengthens summaries. Blocking shorter runs
     # would break off a copied sentence at a name that was used before.
     "guided": {"selector_bonus": 6.0, "splice_penalty": 16.0, "length_penalty": 0.65, "block_ngrams": 6},
@@ -56,6 +58,9 @@ def setting(
 @dataclass(frozen=True)
 class Data:
     default: str = setting("", "The data to train on when none is given.")
+    most_text: int = setting(
+        0, "Millions of characters of training text to prepare, evenly spaced; 0 for all."
+    )
     source_length: int = setting(
         400, "Tokens of an article that the pointer-generator reads at once.", 1, MAX_SOURCE_LENGTH
     )
@@ -261,8 +266,8 @@ SECTIONS = tuple(section.name for section in dataclasses.fields(Config))
 
 
 def with_search(config: Config, search: str) -> Config:
-    """Fill the unset decoding settings from one of `SEARCHES`."""
-    values = SEARCHES["plain"] | SEARCHES[search]
+    """Fill the unset decoding settings from one of `SEARCHES`, or several, as in "formulaic steered"."""
+    values = {name: value for part in ("plain", *search.split()) for name, value in SEARCHES[part].items()}
     values |= {} if config.model.selector else {"selector_bonus": 0.0}
     values |= {} if config.model.skimmer else {"extract": False}
     unset = {name: value for name, value in values.items() if getattr(config.decode, name) is None}

@@ -3,6 +3,7 @@ import itertools
 import json
 import random
 
+import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -10,6 +11,8 @@ from rouge_score.rouge_scorer import RougeScorer
 from support import SHARED, needs_real_data, read_jsonl, write_jsonl
 
 import ntsumm
+from ntsumm import functional
+from ntsumm.config import freeze
 from ntsumm.data.readers import Document
 from ntsumm.evaluation.baselines import centrality
 from ntsumm.evaluation.overlap import trained_on
@@ -237,3 +240,21 @@ def test_summaries_with_a_number_that_the_article_lacks_are_counted(tmp_path):
     )
     (tmp_path / "p.txt").write_text("Q4 rose 12.5%.\nIt rose 12%.\nTo $1,300.\nTo 300.\n")
     assert ntsumm.evaluate(pairs, predictions=tmp_path / "p.txt")["invented_numbers"] == 50
+
+
+def test_several_runs_make_one_table_with_the_spread_between_seeds(trained, copy_data, tmp_path, command):
+    model, runs = ntsumm.load(trained), [tmp_path / name for name in ("a", "b", "other")]
+    blank = jax.tree.map(np.zeros_like, model.params)
+    variants = [({}, model.params), ({"train.seed": 1}, blank), ({"train.seed": 2, "train.clip": 9}, blank)]
+    for run, (settings, params) in zip(runs, variants, strict=True):
+        functional.save(ntsumm.load(trained), params, run)
+        dataclasses.replace(Run.open(run), config=freeze(model.config, settings)).write()
+    result = ntsumm.evaluate(copy_data, runs)
+    first, second, _ = (report["rouge1"] for report in result["runs"])
+    (group,) = result["seeds"]
+    assert first == ntsumm.evaluate(copy_data, trained)["rouge1"] > second
+    assert group["runs"] == [str(run) for run in runs[:2]]
+    assert group["mean"]["rouge1"] == pytest.approx((first + second) / 2)
+    assert group["deviation"]["rouge1"] == pytest.approx((first - second) / 2**0.5)
+    status, printed, _ = command("evaluate", "--data", copy_data, "--run", *runs)
+    assert status == 0 and f"2 seeds of {runs[0]}" in printed and str(runs[2]) in printed

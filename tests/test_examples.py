@@ -59,7 +59,7 @@ def test_a_notebook_runs_and_shows_a_page_and_a_figure(name, workplace, monkeypa
     assert any("image/png" in data for data in shown)
 
 
-@pytest.mark.parametrize("page", ["api.md", "inspecting.md"])
+@pytest.mark.parametrize("page", ["api.md", "inspecting.md", "research.md"])
 def test_the_snippets_that_do_not_train_run(page, trained, tmp_path, command, monkeypatch):
     monkeypatch.chdir(with_article(tmp_path))
     (tmp_path / "runs").mkdir()

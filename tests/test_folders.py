@@ -9,7 +9,7 @@ from processes import latest
 from support import copy_task, read_jsonl, tiny
 
 import ntsumm
-from ntsumm.config import flatten
+from ntsumm.config import flatten, freeze
 from ntsumm.runs import checkpoints
 from ntsumm.runs.folder import MANIFEST, Run
 from ntsumm.runs.migration import CHANGED_IN_PRESETS
@@ -104,5 +104,9 @@ def test_a_released_run_resumes_under_a_preset_that_has_gained_a_skimmer(tmp_pat
     today = flatten(load_config("fast"))
     changed = {name: today[name] for name in (*CHANGED_IN_PRESETS, "decode.extract")}
     for _ in range(2):
-        assert ntsumm.train(saved, copy / "corpus", copy / "run", settings=changed, steps=step).step == step
+        assert ntsumm.train(freeze(saved, changed), copy / "corpus", copy / "run", steps=step).step == step
+    with pytest.raises(
+        ntsumm.UserError, match=r"trained with train\.noise="
+    ):  # Asked for, it is not ignored.
+        ntsumm.train(saved, copy / "corpus", copy / "run", settings={"train.noise": 0.5}, steps=step)
     assert Run.open(copy / "run").config.model == saved.model

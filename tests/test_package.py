@@ -12,7 +12,7 @@ ROOT = Path(__file__).parent.parent
 LAYERS = [
     {"__main__"},
     {"cli"},
-    {"__init__", "plots"},
+    {"__init__", "plots", "functional"},
     {"training"},
     {"evaluation"},
     {"inference"},

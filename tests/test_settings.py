@@ -28,7 +28,14 @@ from ntsumm.training.validation import selection_score, validation_documents
 
 # These show only in a run, and the tests of runs set them. test_agreement.py tries the model's switches.
 OF_RUNS = {
-    *("data.default", "decode.batch_size", "rl.sharpness", "validation.every", "validation.patience"),
+    *(
+        "data.default",
+        "data.most_text",
+        "decode.batch_size",
+        "rl.sharpness",
+        "validation.every",
+        "validation.patience",
+    ),
     *(
         "data.parts",
         "data.longest",

@@ -95,8 +95,9 @@ def test_training_can_start_from_the_shipped_model(tmp_path, monkeypatch):
     # A run that has no checkpoint yet begins anew, from the origin that it recorded.
     for init_from in ("shipped", None):
         opened = open_run(folder, Config(model=model.config.model), data, Columns(), init_from, False)
-        assert (Run.open(folder).init_from, opened.run.vocabulary) == ("shipped", model.vocabulary)
-        np.testing.assert_array_equal(opened.state.params["embedding"], model.params["embedding"])
+        assert Run.open(folder).init_from == "shipped"
+        ids = [opened.run.vocabulary.ids[word] for word in model.vocabulary.words]
+        np.testing.assert_array_equal(opened.state.params["embedding"][ids], model.params["embedding"])
 
 
 def test_a_note_keeps_its_first_sentence_whole():

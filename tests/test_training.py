@@ -16,12 +16,13 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import ntsumm
 from ntsumm.config import SEARCHES, freeze
 from ntsumm.data.corpus import Corpus
+from ntsumm.data.readers import Document
 from ntsumm.errors import Interrupted
 from ntsumm.evaluation.rouge import HEADLINE
 from ntsumm.inference.summarizer import Summarizer
 from ntsumm.runs.folder import MANIFEST, Run, checkpoints_of, claimed
-from ntsumm.training import loop
-from ntsumm.training.validation import Validator
+from ntsumm.training import loop, validation
+from ntsumm.training.validation import Validator, searches_for
 
 SHORT = tiny(
     "fast",
@@ -136,7 +137,7 @@ def test_a_folder_in_use_or_with_other_contents_is_left_alone(copy_data, tmp_pat
         ntsumm.train(SHORT, copy_data, tmp_path)
 
 
-def test_init_from_keeps_the_vocabulary_and_what_matches(unbroken, tmp_path, capsys):
+def test_init_from_extends_the_vocabulary_and_keeps_what_matches(unbroken, tmp_path, capsys):
     rows = [{"article": f"the ship sank w{i}", "summary": "ship sank."} for i in range(40)]
     settings = {"model.coverage": True, "train.learning_rate": 0}
     outcome = ntsumm.train(
@@ -148,10 +149,18 @@ def test_init_from_keeps_the_vocabulary_and_what_matches(unbroken, tmp_path, cap
         minutes=1e-9,
     )
     said = capsys.readouterr().err
-    assert "covers 50.0% of the words in articles and 66.7% of the words in summaries" in said
+    assert ": 1 words to read" in said
     assert "new: decoder.attention.coverage; unused: none\n" in said
     child, parent = Run.open(tmp_path / "run"), Run.open(unbroken)
-    assert outcome.step == 2 and child.vocabulary == parent.vocabulary
+    assert outcome.step == 2 and set(child.vocabulary.words) == {*parent.vocabulary.words, "sank"}
+    ours, theirs = child.model().weights, parent.model().weights
+    assert child.vocabulary.ids["sank"] < child.config.model.output_vocab_size
+    for word, before in parent.vocabulary.ids.items():
+        now = child.vocabulary.ids[word]
+        assert_array_equal(ours["embedding"][now], theirs["embedding"][before])
+        if now < child.config.model.output_vocab_size and before < parent.config.model.output_vocab_size:
+            for name in ("decoder.vocabulary.x", "decoder.vocabulary.bias"):
+                assert_array_equal(ours[name][..., now], theirs[name][..., before])
     assert_array_equal(
         child.model().weights["decoder.lstm.recurrent"], parent.model().weights["decoder.lstm.recurrent"]
     )
@@ -238,12 +247,12 @@ def test_each_checkpoint_decodes_with_the_search_that_won_its_validation(copy_da
     scripted(plain=[1, 7, 3], guided=[2, 4, 5])
     run = ntsumm.train(BOTH_SEARCHES, copy_data, tmp_path / "run").run
     assert [(row["search"], row["rouge1"]) for row in metrics(run, "validation")] == [
-        ("guided", 2),
+        ("steered", 2),
         ("plain", 7),
-        ("guided", 5),
+        ("steered", 5),
     ]
     best, latest = (ntsumm.load(run, name).config.decode for name in ("best", "latest"))
-    assert (best.splice_penalty, best.length_penalty, latest.splice_penalty) == (0, 1, 16)
+    assert (best.selector_bonus, best.length_penalty, latest.selector_bonus) == (0, 1, 3.5)
     ntsumm.export(run, tmp_path / "model", "latest")
     assert ntsumm.load(tmp_path / "model").config.decode == latest
 
@@ -327,3 +336,23 @@ def test_references_that_repeat_themselves_get_a_search_that_may(summary, search
     rows = [{"article": f"w{i}", "summary": summary} for i in range(30)]
     ntsumm.prepare(write_jsonl(tmp_path / "pairs.jsonl", rows), tmp_path / "corpus")
     assert Validator(BOTH_SEARCHES, Corpus(tmp_path / "corpus"), None, None).searches[0] == search
+
+
+@pytest.mark.parametrize(
+    ("summary", "is_tried"), [("The ship left port.", True), ("It has sailed away.", False)]
+)
+def test_guided_search_is_tried_only_where_references_copy(summary, is_tried):
+    assert ("guided" in searches_for([Document("1", "The ship left port today.", (summary,))])) == is_tried
+
+
+@pytest.mark.parametrize(("steered", "winner"), [(41.4, "guided"), (41.6, "steered")])
+def test_a_search_that_keeps_sentences_whole_wins_a_near_tie(
+    steered, winner, copy_data, tmp_path, monkeypatch
+):
+    def scored(_, model):
+        return ["x"], dict.fromkeys(HEADLINE, 40.0 if model.config.decode.splice_penalty else steered)
+
+    monkeypatch.setattr(validation, "searches_for", lambda _: ["steered", "guided"])
+    monkeypatch.setattr(Validator, "_search", scored)
+    ntsumm.train(BOTH_SEARCHES, copy_data, tmp_path, steps=4)
+    assert metrics(tmp_path, "validation")[0]["search"] == winner

@@ -42,6 +42,9 @@ def make_parser() -> argparse.ArgumentParser:
     train.add_argument(
         "--init-from", metavar="RUN", help=f"start from the vocabulary and best weights of {RUN_HELP}"
     )
+    train.add_argument(
+        "--budget", type=float, metavar="MINUTES", help="plan the whole run to end in about this time"
+    )
     train.add_argument("--steps", type=int, metavar="N", help="save and stop on reaching this step")
     train.add_argument("--minutes", type=float, metavar="N", help="save and stop after training this long")
 
@@ -103,8 +106,14 @@ def make_parser() -> argparse.ArgumentParser:
         command.add_argument("--out", metavar="DIR", required=True, help="a new folder")
 
     export.add_argument("--run", metavar="DIR", required=True, help=RUN_HELP)
-    for command in (summarize, evaluate):
-        command.add_argument("--run", metavar="DIR", help=f"{RUN_HELP} (default)")
+    summarize.add_argument("--run", metavar="DIR", help=f"{RUN_HELP} (default)")
+    evaluate.add_argument(
+        "--run",
+        metavar="DIR",
+        action="extend",
+        nargs="+",
+        help=f"{RUN_HELP} (default); several make one table",
+    )
     for command in (summarize, inspect, evaluate, export):
         command.add_argument("--checkpoint", default="best", help="best (default), latest or before-rl")
     for command in (train, summarize, inspect, evaluate):

@@ -4,6 +4,7 @@ import collections
 import itertools
 import operator
 import os
+import time
 from collections.abc import Iterable, Iterator
 from json import dumps
 from typing import Any
@@ -35,17 +36,20 @@ def _is_leader() -> bool:
 
 def train(**options: Any) -> None:
     """A finished run shows its best model's scores on the validation split, and a few summaries."""
+    options["started"] = time.monotonic()  # Importing JAX is part of a budget.
     from ntsumm.training.presets import load_config
 
     process.set_up(load_config(options["preset"], options["settings"]).train.cpu_devices)
     outcome = ntsumm.train(**{name: value for name, value in options.items() if value is not None})
     if outcome.finished:
         from ntsumm.evaluation.scores import report, table
+        from ntsumm.runs.folder import Run
         from ntsumm.training.validation import validation_documents
 
-        model = ntsumm.load(outcome.run)
-        documents = validation_documents(model.config, Corpus(outcome.corpus))
-        summaries = model.summarize([document.article for document in documents])
+        documents = validation_documents(Run.open(outcome.run).config, Corpus(outcome.corpus))
+        summaries = outcome.summaries or ntsumm.load(outcome.run).summarize(
+            [document.article for document in documents]
+        )
         if not _is_leader():
             return
         for i in range(0, len(documents), -(-len(documents) // EXAMPLES_SHOWN)):
@@ -177,11 +181,14 @@ def _articles(sources: list[Source], split: str | None) -> Iterator[Document]:
     return chained(groups)
 
 
-def evaluate(json: bool, **options: Any) -> None:
-    from ntsumm.evaluation.scores import table
-
+def evaluate(json: bool, run: list[str] | None, **options: Any) -> None:
     process.set_up()
-    result = ntsumm.evaluate(**options)
+    if run and len(run) > 1:
+        from ntsumm.evaluation.comparison import table_of_runs as table
+    else:
+        from ntsumm.evaluation.scores import table
+
+    result = ntsumm.evaluate(run=run[0] if run and len(run) == 1 else run, **options)
     ran_a_model = options["baseline"] is None and options["predictions"] is None
     if ran_a_model and not _is_leader():
         return

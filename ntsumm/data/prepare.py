@@ -1,6 +1,7 @@
 """Turn any source into a prepared corpus, streaming."""
 
 import contextlib
+import functools
 import hashlib
 import heapq
 import io
@@ -29,6 +30,7 @@ from ntsumm.data.corpus import (
 from ntsumm.data.lexicon import Lexicon, WordCounts
 from ntsumm.data.readers import Columns, Document, Source
 from ntsumm.data.report import listed
+from ntsumm.data.sampling import evenly_spaced
 from ntsumm.data.workers import tokenized
 from ntsumm.errors import UserError
 from ntsumm.progress import counted, say
@@ -36,6 +38,7 @@ from ntsumm.storage import require_vacant, staged, write_json
 
 CARVED_SHARE = 0.05
 MOST_CARVED = 1000
+PASSED_OVER = "train past data.most_text"
 # Ends the digest of data with a split column.
 # The first release ignored that column, so its digests lack this.
 BY_SPLIT_COLUMN = " by split column"
@@ -72,15 +75,15 @@ def prepared_from(folder: Path, digest: str) -> Corpus | None:
         return None
 
 
-def write_corpus(source: Source, digest: str, out: Path) -> Corpus:
-    """Prepare a source in a new or empty folder. `digest` is its `source_digest`."""
+def write_corpus(source: Source, digest: str, out: Path, most_text: int = 0) -> Corpus:
+    """Prepare a source in a new or empty folder. `digest` is its `source_digest`. See `data.most_text`."""
     require_vacant(out)
     if source.splits and "train" not in source.splits:
         raise UserError(f"{source.name} has no train split, only {' and '.join(source.splits)}")
     with staged(out.absolute()) as folder:
         (folder / "text").mkdir(parents=True)
         with (folder / "tokens.bin").open("w+b") as tokens:
-            writer = _Writer(source, folder, tokens)
+            writer = _Writer(source, folder, tokens, most_text)
             manifest = writer.write()
         digests = {"source_digest": digest, "digest": training_digest(folder)}
         checksums = {name: checksum(folder / name) for name in FILES if (folder / name).exists()}
@@ -98,8 +101,8 @@ class _Encoded(NamedTuple):
 class _Writer:
     """The first pass writes forms and settles the splits; the second counts words and numbers them."""
 
-    def __init__(self, source: Source, folder: Path, tokens: IO[bytes]) -> None:
-        self.source, self.folder, self.tokens = source, folder, tokens
+    def __init__(self, source: Source, folder: Path, tokens: IO[bytes], most_text: int) -> None:
+        self.source, self.folder, self.tokens, self.most_text = source, folder, tokens, most_text
         self.lexicon = Lexicon()
         self.lengths, self.keys = array("q"), array("q")
         self.dropped: Counter[str] = Counter()
@@ -131,10 +134,21 @@ class _Writer:
             "dropped": +self.dropped,
             "overlap": +self.overlap,
             "validation_carved": carved,
+            "most_text": self.most_text,
         }
 
+    def _documents(self, split: str) -> Iterator[Document]:
+        read = functools.partial(self.source.read, split if self.source.splits else None)
+        for document in (
+            evenly_spaced(read, self.most_text * 10**6) if self.most_text and split == "train" else read()
+        ):
+            if document is None:
+                self.dropped[PASSED_OVER] += 1
+            else:
+                yield document
+
     def _encode(self, split: str) -> Iterator[_Encoded]:
-        documents = counted(self.source.read(split if self.source.splits else None), f"preparing {split}")
+        documents = counted(self._documents(split), f"preparing {split}")
         for document, (article, *summaries) in tokenized(documents, self.lexicon):
             summaries = [summary for summary in summaries if len(summary)]
             if not (len(article) and summaries):

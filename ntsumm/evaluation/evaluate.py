@@ -24,7 +24,7 @@ _LEAD = re.compile(r"lead-?([1-9]\d?)", re.IGNORECASE)
 
 def evaluate(
     data: Location,
-    run: Location | None = None,
+    run: Location | Sequence[Location] | None = None,
     *,
     baseline: str | None = None,
     predictions: Location | None = None,
@@ -48,7 +48,11 @@ def evaluate(
     The baselines are "lead3" and its like, and "lead" and "lexrank". Those two have the references' median
     length, or `words`, which also sets a run's length.
     The result has `rouge1`, `rouge2`, `rougeL`, `rougeLsum` (F1 × 100), `count` and more.
+    For a list of runs it has one such result for each under `runs`, and their groups by recipe under `seeds`.
     """
+    runs = list(run) if isinstance(run, Sequence) and not isinstance(run, str) else None
+    if runs is not None and (not runs or against is not None):
+        raise UserError("give one run with --against, or one or more without it")
     if sum(system is not None for system in (run, baseline, predictions)) > 1:
         raise UserError("give one system to score: --run, --baseline or --predictions")
     if seed < 0:
@@ -66,8 +70,9 @@ def evaluate(
     if len(referenced) < len(documents):
         say(f"{len(documents) - len(referenced):,} articles have no reference, and are not scored")
 
-    given = {"run": run, "baseline": baseline, "file": predictions}
-    systems = [next((pair for pair in given.items() if pair[1] is not None), ("run", None))]
+    given: dict[str, Any] = {"run": run, "baseline": baseline, "file": predictions}
+    one = next((pair for pair in given.items() if pair[1] is not None), ("run", None))
+    systems = [("run", name) for name in runs] if runs else [one]
     if against is not None:
         systems.append((_kind_of(against), against))
     scored = referenced
@@ -83,12 +88,18 @@ def evaluate(
             return str(name), _from_baseline(str(name), kept, words)
         return str(name or SHIPPED), _from_run(name, kept, checkpoint, settings, words)
 
-    other = system(*systems[1]) if against is not None else None
-    return report(kept, system(*systems[0]), other, seed, references, words) | {
+    notes = {
         "split": split,
         "without_reference": len(documents) - len(referenced),
         "trained_on": len(referenced) - len(scored),
     }
+    if runs:
+        from ntsumm.evaluation.comparison import seed_groups  # Only a run needs JAX.
+
+        reports = [report(kept, system(*each), None, seed, references, words) for each in systems]
+        return {"runs": reports, "seeds": seed_groups(runs, reports)} | notes
+    other = system(*systems[1]) if against is not None else None
+    return report(kept, system(*systems[0]), other, seed, references, words) | notes
 
 
 def _new_to(run: Location, documents: list[Document], chosen: list[int], data: str) -> list[int]:

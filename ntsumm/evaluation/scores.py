@@ -16,6 +16,7 @@ from ntsumm.evaluation.statistics import intervals, p_values
 
 # Not the digit of a name such as "q4".
 _NUMBER = re.compile(r"(?<![^\W_])\d+(?:[.,:]\d+)*")
+METRIC_TITLES = ("ROUGE-1", "ROUGE-2", "ROUGE-L", "ROUGE-Lsum")
 _COMBINED = {
     "best": "Each score is against the best of them; evaluate --references mean averages them.",
     "mean": "Each score is the mean over them.",
@@ -118,6 +119,11 @@ def report(
     return result
 
 
+def aligned(rows: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
 def table(result: dict[str, Any]) -> str:
     """A `report`, for people."""
 
@@ -125,7 +131,7 @@ def table(result: dict[str, Any]) -> str:
         return ["{:{s}.2f} [{:{s}.2f}, {:{s}.2f}]".format(means[m], *bounds[m], s=sign) for m in METRICS]
 
     other = result.get("against")
-    rows = [["", "ROUGE-1", "ROUGE-2", "ROUGE-L", "ROUGE-Lsum", "words"]]
+    rows = [["", *METRIC_TITLES, "words"]]
     systems = [
         result,
         *(result[key] for key in ("lead", "lead_at_length") if result[key]["system"] != result["system"]),
@@ -135,8 +141,6 @@ def table(result: dict[str, Any]) -> str:
     if other:
         rows.append(["difference", *cells(other["difference"], other["difference_intervals"], "+"), ""])
         rows.append(["p (paired)", *(f"{other['p_values'][metric]:.4f}" for metric in METRICS), ""])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     notes = [
         "{count:,} articles; F1 × 100 with 95% intervals; references have {reference_words:.1f} words.",
         "Repeated trigrams: {repeated_trigrams:.1f}%. Not in the article: {novel_1grams:.1f}% of words, "
@@ -147,4 +151,4 @@ def table(result: dict[str, Any]) -> str:
         notes.append("Articles have up to {most_references} references. " + _COMBINED[result["references"]])
     if result.get("trained_on"):
         notes.append("Left out: {trained_on:,} articles that the run was trained on.")
-    return "\n".join([*lines, "", *(note.format(**result) for note in notes)])
+    return "\n".join([*aligned(rows), "", *(note.format(**result) for note in notes)])

@@ -12,9 +12,10 @@ import jax
 import numpy as np
 
 from ntsumm import parallel
-from ntsumm.config import MAX_TARGET_LENGTH, Config, Decode
+from ntsumm.config import MAX_TARGET_LENGTH, Config, Decode, Model
 from ntsumm.data.encode import Shape, encode_pairs, padded
 from ntsumm.errors import UserError
+from ntsumm.ids import Articles
 from ntsumm.inference import executables
 from ntsumm.inference.executables import Program
 from ntsumm.inference.requests import Replicated, Request
@@ -39,11 +40,30 @@ def length_limits(decode: Decode, article: Reading) -> tuple[int, int]:
     return min(least, math.ceil(MOST_REQUIRED * len(article.tokens))), min(most, len(article.tokens) + 1)
 
 
+def encoded(
+    articles: list[Reading],
+    summaries: list[list[Token]],
+    shape: Shape,
+    model: Model,
+    vocabulary: Vocabulary,
+    B: int | None = None,
+) -> tuple[Articles, np.ndarray]:
+    """Their ids, and BxT targets."""
+    unknown: dict[str, int] = {}
+    sources, targets = (
+        [vocabulary.number(map(operator.itemgetter(0), text), unknown) for text in texts]
+        for texts in ([article.tokens for article in articles], summaries)
+    )
+    kinds, hints = [article.kinds for article in articles], [article.hints_SxH for article in articles]
+    return encode_pairs(sources, targets, kinds, shape, model, B, hints)
+
+
 @dataclass(frozen=True)
 class Batcher:
     config: Config
     vocabulary: Vocabulary
-    weights: Replicated  # Replicated.
+    weights: Replicated
+    one_shape: bool = False
 
     def run(
         self,
@@ -58,10 +78,15 @@ class Batcher:
         lengths = np.array([len(article.tokens) for article in articles], int)
         order = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
         sizes = self.batch_sizes()
-        B = sizes[-1] if full_batches else next((size for size in sizes if size >= len(order)), sizes[-1])
+        B = (
+            sizes[-1]
+            if full_batches or self.one_shape
+            else next((size for size in sizes if size >= len(order)), sizes[-1])
+        )
 
         def begin(rows: list[int]) -> tuple[list[int], Any]:
             S = next(size for size in self.source_lengths() if size >= lengths[rows[0]])
+            S = self.config.data.source_length if self.one_shape else S
             texts = [articles[row] for row in rows], [summaries[row] for row in rows if summaries]
             request = self._request(program, *texts, Shape(S, target_length), B)
             others = jax.tree.map(operator.itemgetter(np.resize(rows, B)), by_article)
@@ -84,13 +109,7 @@ class Batcher:
     def _request(
         self, program: Program, articles: list[Reading], summaries: list[list[Token]], shape: Shape, B: int
     ) -> Request:
-        unknown: dict[str, int] = {}
-        sources, targets = (
-            [self.vocabulary.number(map(operator.itemgetter(0), text), unknown) for text in texts]
-            for texts in ([article.tokens for article in articles], summaries)
-        )
-        kinds, hints = [article.kinds for article in articles], [article.hints_SxH for article in articles]
-        ids, targets_BxT = encode_pairs(sources, targets, kinds, shape, self.config.model, B, hints)
+        ids, targets_BxT = encoded(articles, summaries, shape, self.config.model, self.vocabulary, B)
         request = Request(ids, targets_BxT=targets_BxT)
         if program.name == "search" and self.config.decode.is_guided:
             starts, ends = (

@@ -13,7 +13,7 @@ from ntsumm.config import Config
 from ntsumm.data.features import Features, coded, token_codes
 from ntsumm.data.passages import Passage, parts_of, passages
 from ntsumm.data.ranking import Ranking
-from ntsumm.data.stretches import packed
+from ntsumm.data.stretches import Piece, packed
 from ntsumm.inference import executables
 from ntsumm.text.blocks import Role
 from ntsumm.text.structure import Reading, Sentence, Skim, read_sentences, split
@@ -39,9 +39,15 @@ _chunk_codes = _ChunkCodes()
 
 
 def skim(
-    params: Any, documents: Iterable[tuple[np.ndarray, np.ndarray | None]], config: Config
+    params: Any,
+    documents: Iterable[tuple[np.ndarray, np.ndarray | None]],
+    config: Config,
+    eager: bool = False,
 ) -> Iterator[tuple[Ranking, list[Passage]]]:
-    """Each document is the codes of one or more tokens, and its sentences' lengths if they are known."""
+    """Each document is the codes of one or more tokens, and its sentences' lengths if they are known.
+
+    If `eager`, the device is given all its work now, rather than as results are asked for.
+    """
     waiting: dict[int, tuple[np.ndarray, Features, np.ndarray]] = {}
 
     def numbered() -> Iterator[tuple[int, Features]]:
@@ -50,16 +56,19 @@ def skim(
             waiting[number] = codes, features, np.empty((2, len(features)), np.float32)
             yield number, features
 
-    # The device has the next stretch in hand while this works through the last one's results.
+    def finished(begun: Iterable[tuple[Any, list[Piece]]]) -> Iterator[tuple[Ranking, list[Passage]]]:
+        # The device has the next stretch in hand while this works through the last one's results.
+        for (found, pieces), _ in itertools.pairwise(itertools.chain(begun, [(None, [])])):
+            for number, words, places in pieces:
+                _, features, logits_2xN = waiting[number]
+                logits_2xN[:, words] = np.asarray(found)[:, places]
+                if words.stop == len(features):
+                    yield passages(*waiting.pop(number), config)
+
     begun = (
         (executables.start_skimming(params, words), pieces) for words, pieces in packed(numbered(), STRETCH)
     )
-    for (found, pieces), _ in itertools.pairwise(itertools.chain(begun, [(None, [])])):
-        for number, words, places in pieces:
-            _, features, logits_2xN = waiting[number]
-            logits_2xN[:, words] = np.asarray(found)[:, places]
-            if words.stop == len(features):
-                yield passages(*waiting.pop(number), config)
+    return finished(list(begun) if eager else begun)
 
 
 def read_skimmed(params: Any, texts: Sequence[str], config: Config) -> list[Reading]:

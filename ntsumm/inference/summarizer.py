@@ -108,13 +108,20 @@ class Summarizer:
     """A trained model. Methods that take one text or several give one result or a list, to match."""
 
     def __init__(
-        self, config: Config, vocabulary: Vocabulary, replicated_params: dict[str, Any], skimmer: Any = None
+        self,
+        config: Config,
+        vocabulary: Vocabulary,
+        replicated_params: dict[str, Any],
+        skimmer: Any = None,
+        one_shape: bool = False,
     ) -> None:
-        self.config, self.vocabulary, self._skimmer = config, vocabulary, jax.device_put(skimmer)
+        """`one_shape` pads every batch to the largest, so that each program is compiled only once."""
+        self.config, self.vocabulary, self.skimmer = config, vocabulary, jax.device_put(skimmer)
         V = config.model.output_vocab_size
         glue = np.int32(i if (i := vocabulary.ids.get("#", V)) < V else -1)
         words = parallel.replicate((vocabulary.kinds()[:V], vocabulary.numbers(V), glue))
-        self._batcher = Batcher(config, vocabulary, Replicated(replicated_params, *words))
+        self._batcher = Batcher(config, vocabulary, Replicated(replicated_params, *words), one_shape)
+        self.batch_size = self._batcher.batch_sizes()[-1]
         self._told_of_truncation = False
 
     @property
@@ -267,7 +274,7 @@ class Summarizer:
     def read(self, texts: str | Iterable[str]) -> list[Reading]:
         """Texts as the pointer-generator reads them: which tokens, and whether that is all of them."""
         if self.config.model.skimmer:
-            return read_skimmed(self._skimmer, list(each_text(texts)), self.config)
+            return read_skimmed(self.skimmer, list(each_text(texts)), self.config)
         return [read_tokens(text, self.config.data.source_length) for text in each_text(texts)]
 
     def search(self, articles: list[Reading]) -> list[str]:

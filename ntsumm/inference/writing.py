@@ -75,8 +75,9 @@ def write(
         lines = _no_longer(lines, article) or whole_sentences(article)[: 1 if wrote else 0]
     else:
         lines = whole_sentences(article)
-    copies = decode.is_guided or all(map(_is_copy, lines))
-    lines = chosen_lines(lines, article, found[0].selector_BxS, length, mend_opening=decode.is_guided)
+    is_held = bool(decode.splice_penalty)  # To the article's own sentences.
+    copies = is_held or all(map(_is_copy, lines))
+    lines = chosen_lines(lines, article, found[0].selector_BxS, length, mend_opening=is_held)
     lines = _no_longer(lines, article) or lines[:1]
     return Summary(_in_order(lines) if copies or any(length) else lines, ends)
 
@@ -101,7 +102,7 @@ def _written(
     was_free = len(words) < length_limits(decode, part)[1] and not decode.is_guided
     ends = END in found.tokens_BxL and (stopped or was_free)
     lines = _lines(render.write(words, part, vocabulary.spelling, ends))
-    if not (ends or stopped) and len(lines) == 1 and (decode.is_guided or any(length)):
+    if not (ends or stopped) and len(lines) == 1 and (decode.splice_penalty or any(length)):
         lines = whole_sentences(part, lines[0].sources[:1])
     if (decode.splice_penalty or 0) >= STRICT_PENALTY:
         lines = [safe for line in lines for safe in _safely_cut(line, part)]

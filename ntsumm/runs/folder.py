@@ -40,6 +40,7 @@ _NOTES: dict[str, Any] = {
     "own_reward": bool,
     "corpus": str | None,
     "first_format": int,
+    "budget": int | float | None,
 }
 
 
@@ -58,6 +59,7 @@ class Run:
     own_reward: bool
     corpus: str | None = None  # Where the data is, if it was given prepared.
     first_format: int = FORMAT  # The one that the run was begun in.
+    budget: float | None = None  # The minutes that its steps were planned for.
 
     @staticmethod
     def open(folder: Location | None) -> "Run":
@@ -71,7 +73,7 @@ class Run:
         manifest = read_manifest(folder / MANIFEST, FORMAT)
         try:
             config = freeze(current_settings(flatten({part: manifest["config"][part] for part in SECTIONS})))
-            manifest = {"corpus": None, "first_format": manifest["format"]} | manifest
+            manifest = {"corpus": None, "budget": None, "first_format": manifest["format"]} | manifest
             notes = {key: manifest[key] for key in _NOTES}
             if wrong := [key for key, value in notes.items() if not isinstance(value, _NOTES[key])]:
                 raise UserError(f"its {wrong[0]} is {notes[wrong[0]]!r}")
@@ -152,10 +154,12 @@ def export(run: Location, out: Location, checkpoint: str = "best") -> None:
     """Write one of a run's models to a new folder, which `load` and `init_from` take like a run."""
     opened = Run.open(run)
     config, weights = opened.model(checkpoint)
+    write_export(dataclasses.replace(opened, config=config, init_from=None, corpus=None), weights, out)
+
+
+def write_export(run: Run, weights: dict[str, Any], out: Location) -> None:
     with remote.writable(out, MANIFEST) as (folder, publish):
-        dataclasses.replace(opened, folder=folder, config=config, init_from=None, corpus=None).write_exported(
-            weights
-        )
+        dataclasses.replace(run, folder=folder).write_exported(weights)
         publish()
 
 

@@ -1,7 +1,7 @@
 """What the pointer-generator is trained on: each pair's opening, or the passages that the skimmer picks."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -35,6 +35,7 @@ class Examples:
     def __init__(self, config: Config, corpus: Corpus, skimmer: Params | None) -> None:
         self.config, self.corpus = config, corpus
         self.cut: dict[int, list[Example]] = {}
+        self.begun: dict[int, Iterator] = {}  # Pairs that are being skimmed, in the order of their results.
         if config.model.skimmer or config.data.copy_numbers:
             self.coded = CodedCorpus(corpus)
         if config.model.skimmer:
@@ -65,15 +66,26 @@ class Examples:
             return [Example(corpus.article(pair), corpus.summary(pair)) for pair in numbers]
         if len(self.cut) * data.parts * data.source_length > MOST_REMEMBERED:
             self.cut.clear()
-        new = {number // data.parts for number in numbers} - self.cut.keys()
-        for half in range(2):
-            self._cut(sorted(pair for pair in new if self.coded.half(pair) == half), self.unseen_by[half])
+        self._finish()
+        self.begin(numbers)
+        self._finish()
         return [self.cut[number // data.parts][number % data.parts] for number in numbers]
 
-    def _cut(self, pairs: list[int], skimmer: Params) -> None:
+    def begin(self, numbers: Sequence[int] | np.ndarray) -> None:
+        """Start skimming examples that will be asked for, so that it does not have to wait behind a step."""
+        if not self.config.model.skimmer:
+            return
+        new = {number // self.config.data.parts for number in numbers} - self.cut.keys() - self.begun.keys()
+        for half, skimmer in enumerate(self.unseen_by):
+            pairs = sorted(pair for pair in new if self.coded.half(pair) == half)
+            articles = ((self.coded.codes[self.corpus.article(pair)], None) for pair in pairs)
+            self.begun |= dict.fromkeys(pairs, skim(skimmer, articles, self.config, eager=True))
+
+    def _finish(self) -> None:
         corpus, codes = self.corpus, self.coded.codes
-        skimmed = skim(skimmer, ((codes[corpus.article(pair)], None) for pair in pairs), self.config)
-        for pair, (_, passages) in zip(pairs, skimmed, strict=True):
+        begun, self.begun = self.begun, {}
+        for pair, results in begun.items():
+            _, passages = next(results)
             summary, read = corpus.summary(pair), [corpus.article(pair)[x.tokens_S] for x in passages]
             parts = parts_of(codes[summary], [codes[words] for words in read])
             self.cut[pair] = [

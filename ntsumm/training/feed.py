@@ -9,7 +9,7 @@ from ntsumm import parallel
 from ntsumm.config import Config
 from ntsumm.data.batches import BatchPlan, round_up
 from ntsumm.data.corpus import Corpus
-from ntsumm.data.encode import encode_pairs, padded
+from ntsumm.data.encode import Shape, encode_pairs, padded
 from ntsumm.ids import UNK
 from ntsumm.model.network import Params
 from ntsumm.text.tokens import normalize
@@ -62,18 +62,24 @@ class Feed:
             return Objective(self.config)
         return Objective(self.config, True, self.output_words, own_reward)
 
+    def _share(self, step: int) -> tuple[np.ndarray, np.ndarray, Shape]:
+        """This process's pairs, its places in the batch, and the batch's shape."""
+        phase = plan.phase_at(self.config, step)
+        pairs, shape = self.batches(phase)[step - phase.start]
+        places = parallel.local_rows(
+            len(pairs), parallel.micro_batches(len(pairs), self.config.train.micro_batches)
+        )
+        return pairs[places[places < len(pairs)]], places, shape
+
     def __call__(self, step: int, stop: int = 0) -> tuple[Batch, StepInputs]:
         """Every array has a first axis of local devices, before the shape that its name gives."""
         phase = plan.phase_at(self.config, step)
-        batches = self.batches(phase)
-        pairs, shape = batches[step - phase.start]
-        parts = parallel.micro_batches(len(pairs), self.config.train.micro_batches)
-        places = parallel.local_rows(len(pairs), parts)
-        is_seen = phase.start * self.config.train.batch_size + (step - phase.start) * len(pairs) >= len(
-            batches.pairs
+        batches, (pairs, places, shape) = self.batches(phase), self._share(step)
+        drawn = phase.start * self.config.train.batch_size + (step - phase.start) * batches.size
+        own = self.examples.varied(
+            pairs, (self.config.train.seed, step) if drawn >= len(batches.pairs) else None
         )
-        seed = (self.config.train.seed, step) if is_seen else None
-        own = self.examples.varied(pairs[places[places < len(pairs)]], seed)
+        self.examples.begin(self._share(step + 1)[0])
         articles = [example.article[: shape.source] for example in own]
         summaries, hints = [example.summary for example in own], [example.hints_SxH for example in own]
         sources, targets = (

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ntsumm.config import MAX_TARGET_LENGTH, Config, freeze
+from ntsumm.config import MAX_TARGET_LENGTH, RL, Config, Train, freeze
 from ntsumm.data.batches import round_up
 from ntsumm.data.corpus import Corpus
 from ntsumm.data.passages import SLACK
@@ -21,10 +21,20 @@ PART_LENGTH = 64
 MOST_DROPOUT = 0.3
 
 
+def parts_for(config: Config, corpus: Corpus) -> int:
+    usual = np.median(corpus.summary_lengths[corpus.validation])
+    return config.data.parts or (max(1, int(usual / PART_LENGTH)) if config.model.skimmer else 1)
+
+
+def most_steps(stage: Train | RL, examples: int, inherits: bool) -> float:
+    """What a stage's cap on passes allows."""
+    steps = math.ceil(stage.epochs * examples / stage.batch_size) or math.inf
+    return steps if inherits else max(steps, FEWEST_STEPS)
+
+
 def fit_to_data(config: Config, corpus: Corpus, vocabulary: Vocabulary, inherits: bool = False) -> Config:
     """Fill in the lengths that are unset, and shrink the vocabulary and stages to the corpus."""
-    usual = np.median(corpus.summary_lengths[corpus.validation])
-    parts = config.data.parts or (max(1, int(usual / PART_LENGTH)) if config.model.skimmer else 1)
+    usual, parts = np.median(corpus.summary_lengths[corpus.validation]), parts_for(config, corpus)
     lengths = corpus.summary_lengths[corpus.validation] / parts
     enough = np.percentile(corpus.summary_lengths[corpus.train] / parts, 90) * (1 if parts == 1 else SLACK)
     target_length = config.data.target_length or round_up(enough + 1, 2 * PART_LENGTH)
@@ -48,15 +58,8 @@ def fit_to_data(config: Config, corpus: Corpus, vocabulary: Vocabulary, inherits
     if config.model.skimmer and not config.data.longest:
         settings["data.longest"] = int(np.percentile(corpus.article_lengths[corpus.train], 99))
     for name, stage in (("train", config.train), ("rl", config.rl)):
-        if stage.epochs:
-            steps = math.ceil(stage.epochs * parts * len(corpus.train) / stage.batch_size)
-            settings[f"{name}.steps"] = min(stage.steps, steps if inherits else max(steps, FEWEST_STEPS))
+        settings[f"{name}.steps"] = min(stage.steps, most_steps(stage, parts * len(corpus.train), inherits))
     if config.model.dropout is None:
-        passes = (
-            settings.get("train.steps", config.train.steps)
-            * config.train.batch_size
-            / parts
-            / len(corpus.train)
-        )
+        passes = settings["train.steps"] * config.train.batch_size / parts / len(corpus.train)
         settings["model.dropout"] = round(min(MOST_DROPOUT, 0.1 * math.log2(max(1, passes / 2))), 2)
     return freeze(config, settings)

@@ -7,7 +7,7 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import jax
@@ -22,16 +22,18 @@ from ntsumm.progress import Meter, say
 from ntsumm.runs.folder import Run, checkpoints_of
 from ntsumm.runs.migration import current_names
 from ntsumm.runs.state import Progress, shaped_like
-from ntsumm.training import plan
+from ntsumm.training import budget, plan
 from ntsumm.training.feed import Feed
 from ntsumm.training.metrics import MetricsLog, means
 from ntsumm.training.optimizer import TrainState, fresh_state
+from ntsumm.training.rehearsal import rehearse
 from ntsumm.training.rewards.reward import Reward
 from ntsumm.training.step import Step
 from ntsumm.training.validation import Validator, selection_score
 
 SAMPLES = 3
 LOOK_AHEAD = 10
+REHEARSAL_SHARE = 0.03  # Of a budget.
 OUT_OF_TIME = 1  # Below the number of either signal that stops a run.
 
 
@@ -77,10 +79,31 @@ class Trainer:
         self.log = MetricsLog(run.folder, self.saved_step) if parallel.is_leader() else None
         self.unread: list[Any] = []  # The sums of steps that the devices may still be working on.
         self.clock = (time.monotonic(), 0)  # Since when, and how many, examples were timed.
+        self.summaries: dict[int, list[str]] = {}  # Those of the best validation, under its step.
         self.note, self.last_step = "", progress.step
         self.stop = 0  # OUT_OF_TIME or a signal's number, once every process knows of it.
         weights = sum(array.size for array in jax.tree.leaves(state.params))
         say(f"training {weights:,} weights on {parallel.describe_devices()}, from step {progress.step:,}")
+
+    def plan_for(self, minutes: float, started: float, given: Collection[str]) -> Run:
+        """Settle the numbers of steps, so that the run ends so many minutes after the time `started`."""
+        corpus, inherits = self.feed.corpus, self.run.init_from is not None
+        pace = rehearse(self.state, self.feed, self.step, self.validator, REHEARSAL_SHARE * 60 * minutes)
+        spent = float(parallel.from_leader(np.float32(time.monotonic() - started)))
+        self.config = self.feed.config = config = budget.planned(
+            self.config, corpus, pace, minutes, spent, inherits, budget.fixed(given, self.run.own_reward)
+        )
+        self.run, self.clock = dataclasses.replace(self.run, config=config), (time.monotonic(), 0)
+        say(
+            budget.describe(
+                config,
+                len(corpus.train),
+                minutes,
+                spent,
+                budget.seconds_of(config, pace, len(corpus.train), inherits),
+            )
+        )
+        return self.run
 
     def train(self, last_step: int, minutes: float | None) -> int | None:
         """Go on to `last_step`, or for `minutes`. Gives the signal that stopped it, if one did."""
@@ -211,11 +234,12 @@ class Trainer:
         elif is_best:
             progress.best_step, progress.best_score, progress.validations_since_best = progress.step, score, 0
             progress.search = progress.best_search = search
+            self.summaries = {progress.step: summaries}
         else:
             progress.search = search
             progress.validations_since_best += progress.step > plan.settled_step(config)
         leads = [
-            f"{by_search[search] - value:.2f} over {other}"
+            f"{by_search[search] - value:+.2f} against {other}"
             for other, value in by_search.items()
             if other != search
         ]

@@ -1,4 +1,4 @@
-"""The terms of the loss, as plain functions of arrays. Each gives a value for every article.
+"""The terms of the loss, as plain functions of arrays. All but the first give a value for every article.
 
 Shapes: B articles, K hypotheses, T and L steps, S source tokens, Z topics, W topic words.
 """
@@ -8,7 +8,13 @@ import optax
 from jax import Array, lax
 
 from ntsumm.ids import PAD
+from ntsumm.model.copy import Output
 from ntsumm.model.topics import Posterior
+
+
+def likelihood_loss(output: Output, targets_BxKxT: Array, weights_BxKxT: Array) -> Array:
+    """−Σ w log P(y_t), over the whole batch, since the gradient of a sum takes one large product fewer."""
+    return -output.score(targets_BxKxT, weights_BxKxT)[0]
 
 
 def coverage_loss(attention_BxTxS: Array, real_BxT: Array) -> Array:
@@ -23,6 +29,11 @@ def kl_divergence(posterior: Posterior) -> Array:
     """KL(N(μ, σ²) ‖ N(0, 1)) = (μ² + σ² − log σ² − 1) / 2, for each dimension: BxZ."""
     mean, log_variance = posterior
     return 0.5 * (mean**2 + jnp.exp(log_variance) - log_variance - 1)
+
+
+def kl_loss(posterior: Posterior, free_bits: float = 0.0) -> Array:
+    """Σ_z max(KL_z, free bits). With the likelihood loss of a drawn θ, and none free, it makes −ELBO."""
+    return jnp.maximum(kl_divergence(posterior), free_bits).sum(1)
 
 
 def bag_of_words_loss(log_probs_BxW: Array, input_ids_BxS: Array, ids: range) -> Array:

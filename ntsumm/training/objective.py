@@ -11,11 +11,9 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from ntsumm.config import Config
-from ntsumm.decoding.rollout import rollout
-from ntsumm.decoding.stepping import step_function
 from ntsumm.ids import END, PAD, UNK, Articles
 from ntsumm.model.decoder import Memory
 from ntsumm.model.layers import fold
@@ -23,6 +21,7 @@ from ntsumm.model.network import ROLLOUT, Network, Params, bind, with_sharpness
 from ntsumm.model.topics import topic_word_ids
 from ntsumm.training import losses
 from ntsumm.training.estimators import ESTIMATORS
+from ntsumm.training.passes import log_probs, rollouts
 from ntsumm.training.plan import Weights, stage
 from ntsumm.training.rewards.reward import OutputWords, Reward, RewardInputs, rewards
 
@@ -76,7 +75,7 @@ def loss_and_sums(
         plain = bind(config.model, with_sharpness(params, 1.0)) if objective.is_rl else network
         output = plain.teacher_force(memory, targets_BxT[:, None], keys_B)
         counted_BxT = counted_targets(config, targets_BxT)
-        sums["nll"] = -output.score(targets_BxT[:, None], counted_BxT[:, None])[0]
+        sums["nll"] = losses.likelihood_loss(output, targets_BxT[:, None], counted_BxT[:, None])
         sums["tokens"] = counted_BxT.sum()
         record("unknown", (targets_BxT == UNK).sum(1))
         record("target_length", (targets_BxT != PAD).sum(1))
@@ -87,9 +86,8 @@ def loss_and_sums(
 
     if memory.posterior is not None:
         # The ELBO's terms go with the likelihood, whatever that weighs in this stage.
-        kl_BxZ = losses.kl_divergence(memory.posterior)
-        record("kl", kl_BxZ.sum(1))
-        charged_B = jnp.maximum(kl_BxZ, config.loss.free_bits).sum(1)
+        record("kl", losses.kl_loss(memory.posterior))
+        charged_B = losses.kl_loss(memory.posterior, config.loss.free_bits)
         total += ml_weight * step_inputs.weights.kl * (charged_B * active_B).sum()
         if ml_weight and config.loss.bag_of_words and (ids := topic_word_ids(config.model)):
             log_probs_BxW = network.topics.word_log_probs(memory.theta_BxZ)
@@ -107,7 +105,7 @@ def loss_and_sums(
         total += selector_weight * step_inputs.tokens_per_pair * record("selector", missed_B)
 
     if objective.is_rl:
-        rl_loss, measures = _reinforce(params, network, memory, objective, batch, fold(keys_B, ROLLOUT))
+        rl_loss, measures = _reinforce(network, memory, objective, batch, fold(keys_B, ROLLOUT))
         total += config.rl.weight * rl_loss
         for name, values_B in measures.items():
             record(name, values_B)
@@ -122,18 +120,15 @@ def counted_targets(config: Config, targets: Any) -> Any:
 
 
 def _reinforce(
-    params: Params, network: Network, memory: Memory, objective: Objective, batch: Batch, keys_B: Array | None
+    network: Network, memory: Memory, objective: Objective, batch: Batch, keys_B: Array | None
 ) -> tuple[Array, Sums]:
     """Roll out without gradients, reward, then score by teacher forcing, all on the one encoding."""
     config, L = objective.config.rl, objective.config.decode.max_length
     assert L is not None and batch.reward_inputs is not None and objective.output_words is not None
     estimator = ESTIMATORS[config.estimator]
     greedy, samples = estimator.greedy, 1 if estimator.greedy else config.samples
-    frozen_params, frozen = lax.stop_gradient((params, memory))
-    policy = bind(network.config, frozen_params)
-    step, state = step_function(policy, frozen), policy.start(frozen, greedy + samples, L)
-    tokens_BxKxL, lengths_BxK, log_probs_BxK = rollout(
-        step, state, memory.active_B, L, greedy=greedy, samples=samples, keys_B=keys_B
+    tokens_BxKxL, lengths_BxK, log_probs_BxK = rollouts(
+        network, memory, L, greedy=greedy, samples=samples, keys_B=keys_B
     )
     rewarded = rewards(
         config,
@@ -149,7 +144,7 @@ def _reinforce(
     advantages = estimator.advantages(credit)
     learnt = slice(estimator.first_learnt, estimator.first_learnt + advantages.shape[1])
     targets_BxKxL, taken_BxKxL = tokens_BxKxL[:, learnt], jnp.arange(L) < lengths_BxK[:, learnt, None]
-    scored_BxKxL = network.teacher_force(memory, targets_BxKxL).log_probs(targets_BxKxL, taken_BxKxL)
+    scored_BxKxL = log_probs(network, memory, targets_BxKxL, taken_BxKxL)
     loss = losses.policy_gradient_loss(scored_BxKxL, advantages, taken_BxKxL).sum()
 
     drawn = slice(int(greedy), None)

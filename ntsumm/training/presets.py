@@ -14,6 +14,7 @@ from ml_collections import ConfigDict
 
 from ntsumm.config import Config, flatten, freeze
 from ntsumm.errors import UserError
+from ntsumm.storage import MANIFESTS
 
 type Settings = Mapping[str, Any] | ConfigDict | Config
 type Preset = str | os.PathLike[str] | Settings
@@ -62,4 +63,5 @@ def _run_script(path: Path) -> object:
 
 
 def _parse_json(path: Path) -> object:
-    return json.loads(path.read_bytes())
+    found = json.loads(path.read_bytes())
+    return found["config"] if path.match(MANIFESTS) else found  # A run's own record.

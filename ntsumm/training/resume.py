@@ -5,6 +5,7 @@ Only the leading process changes the folder. The others come after it, and find 
 
 import dataclasses
 import shutil
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,20 +19,22 @@ from ntsumm.data.readers import Columns, Source, open_source
 from ntsumm.data.report import describe, report_on
 from ntsumm.errors import UserError
 from ntsumm.ids import SKIMMER
+from ntsumm.model.kernels.backend import accelerated
 from ntsumm.model.network import Params, initial_params, param_shapes, saved_shapes
 from ntsumm.progress import say
 from ntsumm.runs import remote
 from ntsumm.runs.bundled import is_shipped
 from ntsumm.runs.folder import Run, checkpoints_of, is_run
 from ntsumm.runs.migration import CHANGED_IN_PRESETS, current_names
-from ntsumm.runs.state import Progress, by_path, shaped_like
+from ntsumm.runs.state import Progress, shaped_like
 from ntsumm.storage import Location
 from ntsumm.text.vocabulary import Vocabulary
+from ntsumm.training import budget
 from ntsumm.training.fit import fit_to_data
+from ntsumm.training.inheritance import extended, inherit
 from ntsumm.training.optimizer import TrainState, fresh_state
 from ntsumm.training.plan import settled_step
 
-MOST_NAMED = 6
 # Settings that may differ on resuming, since the training that they describe is the same.
 HARMLESS = (
     "data.default",
@@ -69,20 +72,49 @@ def open_run(
     columns: Columns,
     init_from: Location | None,
     own_reward: bool,
+    minutes: float | None = None,
+    given: Collection[str] = (),
 ) -> Opened:
-    """A run with no checkpoint yet has nothing to lose, and begins anew."""
+    """A run with no checkpoint yet has nothing to lose, and begins anew.
+
+    `minutes` is its budget, whose choices give way to the settings that are named in `given`.
+    """
     resuming = is_run(folder) and bool(checkpoints_of(folder).steps())
     if not resuming and init_from is None and is_run(folder):
         init_from = Run.open(folder).init_from
     parent = Run.open(init_from) if init_from is not None and not resuming else None
-    corpus = data.found if isinstance(data.found, Corpus) else _prepare(data.found, columns, folder, resuming)
+    own = {name: value for name, value in flatten(config).items() if name in given}
+    machine = budget.Machine(parallel.device_count(), accelerated())
     if resuming:
-        run, state, progress, skimmer = _resume(Run.open(folder), config, corpus, init_from, own_reward)
+        config = freeze(_as_planned(Run.open(folder), config, minutes), own)
+    elif minutes:
+        config = freeze(budget.for_reading(config, minutes, machine), own)
+    corpus = (
+        data.found
+        if isinstance(data.found, Corpus)
+        else _prepare(data.found, columns, folder, resuming, config.data.most_text)
+    )
+    if resuming:
+        run, state, progress, skimmer = _resume(
+            Run.open(folder), config, corpus, init_from, own_reward, given
+        )
     else:
+        if minutes:
+            config = budget.sized(
+                config, corpus, minutes, machine, parent is not None, budget.fixed(given, own_reward)
+            )
         config, vocabulary, params = _begin(config, corpus, parent)
         is_alike = parent and parent.config.model.skimmer == config.model.skimmer
         skimmer = _skimmer_in(parent.model().weights, parent.config) if parent and is_alike else None
-        run = Run(folder, config, vocabulary, corpus.manifest["digest"], _origin(init_from), own_reward)
+        run = Run(
+            folder,
+            config,
+            vocabulary,
+            corpus.manifest["digest"],
+            _origin(init_from),
+            own_reward,
+            budget=minutes,
+        )
         state, progress = fresh_state(config.train, params), Progress()
     run = dataclasses.replace(run, corpus=data.place)
     if parallel.is_leader():
@@ -90,6 +122,16 @@ def open_run(
         checkpoints_of(folder).set_aside_after(progress.step)
         checkpoints_of(folder).sweep()
     return Opened(run, corpus, state, progress, skimmer)
+
+
+def _as_planned(saved: Run, config: Config, minutes: float | None) -> Config:
+    if minutes not in (None, saved.budget):
+        had = f"a budget of {saved.budget:g} minutes" if saved.budget else "no budget"
+        raise UserError(
+            f"{saved.folder} was begun with {had}; leave out --budget to resume it, or give a new --run"
+        )
+    before = flatten(saved.config)
+    return freeze(config, {name: before[name] for name in budget.PLANNED} if saved.budget else {})
 
 
 def _skimmer_in(weights: dict[str, Any], config: Config) -> Params | None:
@@ -125,9 +167,10 @@ def find_data(data: Location | None, columns: Columns, folder: Path, default: st
     )
 
 
-def _prepare(source: Source, columns: Columns, folder: Path, resuming: bool) -> Corpus:
+def _prepare(source: Source, columns: Columns, folder: Path, resuming: bool, most_text: int) -> Corpus:
     digest, place = source_digest(source, columns), folder / "corpus"
-    if corpus := prepared_from(place, digest):
+    corpus = prepared_from(place, digest)
+    if corpus and (resuming or corpus.manifest.get("most_text", 0) == most_text):
         return corpus
     if not parallel.is_leader():
         raise UserError(
@@ -136,7 +179,7 @@ def _prepare(source: Source, columns: Columns, folder: Path, resuming: bool) -> 
     if resuming and place.exists():
         raise UserError(_other_data(folder))
     shutil.rmtree(place, ignore_errors=True)
-    corpus = write_corpus(source, digest, place)
+    corpus = write_corpus(source, digest, place, most_text)
     if resuming and corpus.manifest["digest"] != Run.open(folder).data_digest:
         shutil.rmtree(place)
         raise UserError(_other_data(folder))
@@ -152,46 +195,24 @@ def _other_data(folder: Path) -> str:
 
 
 def _begin(config: Config, corpus: Corpus, parent: Run | None) -> tuple[Config, Vocabulary, Params]:
-    vocabulary = parent.vocabulary if parent else corpus.vocabulary(config)
-    config = fit_to_data(config, corpus, vocabulary, parent is not None)
-    report = report_on(corpus, config, vocabulary)
-    say(describe(report))
-    params = initial_params(config.model, config.train.seed)
+    vocabulary = corpus.vocabulary(config)
     if parent:
-        covered = [
-            f"{1 - report[name]['unknown']:.1%} of the words in {name}" for name in ("articles", "summaries")
-        ]
-        say(f"keeping the vocabulary of {parent.folder}, which covers {' and '.join(covered)}")
-        params = _inherit(params, parent)
-    return config, vocabulary, params
-
-
-def _inherit(params: Params, parent: Run) -> Params:
-    """Take each of the parent's weights that has the same name and shape."""
-    ours = by_path(params)
-    theirs = {name: array for name, array in parent.model().weights.items() if not name.startswith(SKIMMER)}
-    loaded = [name for name, array in ours.items() if name in theirs and theirs[name].shape == array.shape]
-    if "embedding" not in loaded:
-        raise UserError(
-            f"{parent.folder} has other sizes (model.embedding_size {parent.config.model.embedding_size}), "
-            "so its weights do not fit; train with the preset and model settings that it had"
-        )
-    new, unused = (_layers(names.keys() - loaded) for names in (ours, theirs))
-    say(f"loaded {len(loaded)} of {len(ours)} weight arrays; new: {new}; unused: {unused}")
-    return shaped_like(params, ours | {name: theirs[name] for name in loaded})
-
-
-def _layers(names: set[str]) -> str:
-    """`decoder.gate` for `decoder.gate.bias` and its like."""
-    layers = sorted({name.rpartition(".")[0] if name.endswith((".x", ".bias")) else name for name in names})
-    return (
-        ", ".join(layers[:MOST_NAMED]) + f" and {len(layers) - MOST_NAMED} more" * (len(layers) > MOST_NAMED)
-        or "none"
-    )
+        vocabulary = extended(vocabulary, parent.vocabulary, config.model.vocab_size)
+        if config.model.stop_id:
+            config = freeze(config, {"model.stop_id": vocabulary.ids.get(".", 0)})
+    config = fit_to_data(config, corpus, vocabulary, parent is not None)
+    say(describe(report_on(corpus, config, vocabulary)))
+    params = initial_params(config.model, config.train.seed)
+    return config, vocabulary, inherit(params, config, vocabulary, parent) if parent else params
 
 
 def _resume(
-    saved: Run, config: Config, corpus: Corpus, init_from: Location | None, own_reward: bool
+    saved: Run,
+    config: Config,
+    corpus: Corpus,
+    init_from: Location | None,
+    own_reward: bool,
+    given: Collection[str],
 ) -> tuple[Run, TrainState, Progress, Params | None]:
     folder, checkpoints = saved.folder, checkpoints_of(saved.folder)
     if corpus.manifest["digest"] != saved.data_digest:
@@ -210,7 +231,7 @@ def _resume(
     # Earlier checkpoints were scored with these values, and may record no choice of their own.
     kept = [f"decode.{name}" for name in SEARCHES["plain"] if now[f"decode.{name}"] is None]
     kept += ["model.dropout"] * (config.model.dropout is None)
-    kept += CHANGED_IN_PRESETS * (saved.first_format == 1)
+    kept += [name for name in CHANGED_IN_PRESETS if saved.first_format == 1 and name not in given]
     config = freeze(config, {name: before[name] for name in kept})
     run = dataclasses.replace(saved, config=fit_to_data(config, corpus, vocabulary, bool(saved.init_from)))
     progress.scored_with = progress.scored_with or dataclasses.asdict(saved.config.decode)

@@ -3,11 +3,13 @@
 import contextlib
 import dataclasses
 import math
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from ntsumm import parallel
+from ntsumm.config import flatten
 from ntsumm.data.readers import Columns
 from ntsumm.errors import Interrupted, UserError
 from ntsumm.progress import say
@@ -20,6 +22,7 @@ from ntsumm.training.presets import Preset, load_config
 from ntsumm.training.resume import find_data, open_run
 from ntsumm.training.rewards.reward import Reward
 from ntsumm.training.skimmer_fit import fit_skimmer
+from ntsumm.training.validation import describe_search
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,6 +32,9 @@ class Outcome:
     best_step: int | None
     finished: bool
     corpus: Path
+    summaries: list[str] | None = (
+        None  # The best model's, of the validation articles, if this call made them.
+    )
 
 
 def train(
@@ -37,6 +43,7 @@ def train(
     run: Location | None = None,
     *,
     init_from: Location | None = None,
+    budget: float | None = None,
     steps: int | None = None,
     minutes: float | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -45,14 +52,23 @@ def train(
     summary_column: str | None = None,
     id_column: str | None = None,
     encoding: str | None = None,
+    started: float | None = None,
 ) -> Outcome:
     """Train in the folder `run` (by default `runs/PRESET`), or resume what it holds.
 
+    `budget` plans the run to end so many minutes from now, or from the `time.monotonic()` of `started`.
     `steps` (the step count to reach) and `minutes` only say when to save and stop. `settings` override
     the preset, as in `{"train.batch_size": 8}`. `reward` replaces ROUGE in RL: see `reward.Samples`.
     """
-    config = load_config(preset, settings)
-    for name, limit in (("steps", steps), ("minutes", minutes)):
+    started, config, given = (
+        started or time.monotonic(),
+        load_config(preset, settings),
+        flatten(settings or {}),
+    )
+    for name in ("train.steps", "rl.steps"):
+        if budget and name in given and flatten(config)[name]:
+            raise UserError(f"a budget sets {name}; leave out one of the two")
+    for name, limit in (("budget", budget), ("steps", steps), ("minutes", minutes)):
         if limit is not None and not 0 < limit < math.inf:
             raise UserError(f"{name} must be above 0, not {limit}")
     if reward is not None and not config.rl.steps:
@@ -73,18 +89,23 @@ def train(
             if parallel.is_leader():
                 held.enter_context(claimed(folder))
             opened, corpus, state, progress, skimmer = open_run(
-                folder, config, source, columns, init_from, reward is not None
+                folder, config, source, columns, init_from, reward is not None, budget, given
             )
             publish()
 
         total, first_step = plan.total_steps(opened.config), progress.step
-        caught = None
+        caught, summaries = None, {}
         if progress.step < (steps or total) and not out_of_patience(opened, progress):
             if opened.config.model.skimmer and progress.is_new:
                 skimmer = parallel.from_leader(fit_skimmer(opened.config, corpus, skimmer))
             trainer = Trainer(opened, corpus, state, skimmer, progress, reward, publish)
             del state  # The devices have their own copy now.
-            caught = trainer.train(steps or total, minutes)
+            if budget and progress.is_new:
+                opened = trainer.plan_for(budget, started, given)
+                total = plan.total_steps(opened.config)
+                if parallel.is_leader():
+                    opened.write()
+            caught, summaries = trainer.train(steps or total, minutes), trainer.summaries
     parallel.wait_for_all()
 
     finished = progress.step >= total or out_of_patience(opened, progress)
@@ -100,4 +121,9 @@ def train(
     if caught is not None:
         raise Interrupted(caught)
     has_best = progress.best_score is not None or progress.stop_score is not None
-    return Outcome(run, progress.step, progress.best()[0] if has_best else None, finished, corpus.folder)
+    best_step, search = progress.best()
+    if has_best:
+        say(f"the best model is that of step {best_step:,}, with {describe_search(opened.config, search)}")
+    return Outcome(
+        run, progress.step, best_step if has_best else None, finished, corpus.folder, summaries.get(best_step)
+    )

@@ -1,12 +1,14 @@
 """Loss, ROUGE and the health of θ on held-out articles, through the same code that summarizes for users."""
 
+import itertools
 import math
+import time
 from typing import NamedTuple
 
 import jax
 import numpy as np
 
-from ntsumm.config import Config, with_search
+from ntsumm.config import Config, flatten, with_search
 from ntsumm.data.corpus import Corpus
 from ntsumm.data.readers import Document
 from ntsumm.evaluation.baselines import lead_baseline
@@ -26,6 +28,12 @@ from ntsumm.training.objective import counted_targets
 ACTIVE_VARIANCE = 0.01
 # Percent of their own trigrams that formulaic references repeat, at the least.
 FORMULAIC = 5
+# Percent of their bigrams that references take from the article, at the least, where guided search can win.
+COPYING = 40
+# These keep the article's sentences, and so its meaning. Where they suit the corpus, another search gains
+# up to a point by splicing sentences, often into false ones.
+FAITHFUL, MARGIN = ("guided", "extract"), 1.5
+TIMED_BATCHES = 2
 
 
 def validation_documents(config: Config, corpus: Corpus) -> list[Document]:
@@ -33,6 +41,21 @@ def validation_documents(config: Config, corpus: Corpus) -> list[Document]:
     documents = list(corpus.texts.read("validation"))
     count = min(config.validation.examples, len(documents))
     return [documents[i * len(documents) // count] for i in range(count)]
+
+
+def searches_for(documents: list[Document]) -> list[str]:
+    """Those of `SEARCHES` that could win. Each takes a compilation, and a pass over the articles."""
+    openings = [words(document.references[0])[:100] for document in documents]
+    is_formulaic = 100 * sum(map(repeated_trigrams, openings)) > FORMULAIC * sum(map(len, openings))
+    wanted = [set(itertools.pairwise(opening)) for opening in openings]
+    copied = sum(
+        len(pairs.intersection(itertools.pairwise(words(document.article))))
+        for pairs, document in zip(wanted, documents, strict=True)
+    )
+    copies = 100 * copied >= COPYING * sum(map(len, wanted))
+    if is_formulaic:
+        return ["formulaic", "formulaic steered", *["guided"] * copies, "extract"]
+    return ["steered", "guided", "extract"] if copies else ["plain", "steered", "extract"]
 
 
 class Validated(NamedTuple):
@@ -50,32 +73,52 @@ class Validator:
     ) -> None:
         self.config, self.vocabulary, self.skimmer = config, vocabulary, skimmer
         self.documents = validation_documents(config, corpus)
-        openings = [words(document.references[0])[:100] for document in self.documents]
-        is_formulaic = 100 * sum(map(repeated_trigrams, openings)) > FORMULAIC * sum(map(len, openings))
-        self.searches = ["formulaic" if is_formulaic else "plain", "guided", "extract"]
+        self.searches = searches_for(self.documents)
         self.articles: list[Reading] = []
         self.extracted: tuple[list[str], dict[str, float]] | None = None
         self.lead_name, leads = lead_baseline(self.documents)
         self.lead_measures = self._rouge(leads)
 
-    def __call__(self, replicated_params: Params) -> Validated:
+    def _models(self, replicated_params: Params) -> dict[str, Summarizer]:
         # Settings that the user gave may leave the searches alike.
         configs = {with_search(self.config, search): search for search in reversed(self.searches)}
         models = {
-            search: Summarizer(config, self.vocabulary, replicated_params, self.skimmer)
+            search: Summarizer(config, self.vocabulary, replicated_params, self.skimmer, one_shape=True)
             for config, search in reversed(configs.items())
         }
-        first = models[self.searches[0]]
         if not self.articles:
-            self.articles = first.read(document.article for document in self.documents)
+            self.articles = models[self.searches[0]].read(document.article for document in self.documents)
             references = [tokenize(with_stops(document.references[0])) for document in self.documents]
             self.parts, self.targets = in_parts(self.articles, references)
+        return models
+
+    def warm_up(self, replicated_params: Params, count: int = 1) -> None:
+        """Do the work of a validation on some of its articles."""
+        models = self._models(replicated_params)
+        for model in models.values():
+            rouge_scores(model.search(self.articles[:count]), self.documents[:count])
+        parts = sum(len(article.parts) for article in self.articles[:count])
+        models[self.searches[0]].log_probs(self.parts[:parts], self.targets[:parts], self._target_length())
+
+    def seconds(self, replicated_params: Params) -> float:
+        """An estimate of what a validation takes, once warm."""
+        batch = self._models(replicated_params)[self.searches[0]].batch_size
+        count, start = (
+            min(len(self.articles), math.ceil(TIMED_BATCHES * batch / self.config.data.parts)),
+            time.monotonic(),
+        )
+        self.warm_up(replicated_params, count)
+        return (time.monotonic() - start) * len(self.articles) / count
+
+    def __call__(self, replicated_params: Params) -> Validated:
+        models = self._models(replicated_params)
+        first = models[self.searches[0]]
         found = {search: self._search(model) for search, model in models.items()}
         by_search = {search: mean_rouge(scores) for search, (_, scores) in found.items()}
-        winner, losses = max(by_search, key=by_search.__getitem__), self._losses(first)
-        own = found[max((search for search in by_search if search != "extract"), key=by_search.__getitem__)][
-            1
-        ]
+        margin = MARGIN * ("guided" in self.searches)
+        ranked = sorted(by_search, key=lambda search: -by_search[search] - margin * (search in FAITHFUL))
+        winner, losses = ranked[0], self._losses(first)
+        _, own = found[next(search for search in ranked if search != "extract")]
         summaries, rouge = found[winner]
         return Validated(rouge | losses, summaries, winner, by_search, own | losses)
 
@@ -106,10 +149,12 @@ class Validator:
     def _rouge(self, summaries: list[str]) -> dict[str, float]:
         return by_metric(rouge_scores(summaries, self.documents).mean(0))
 
+    def _target_length(self) -> int:
+        return min(self.config.data.target_length, 1 + max(map(len, self.targets)))
+
     def _nll(self, model: Summarizer, theta: np.ndarray | None = None) -> tuple[float, int]:
         """Per token, and the count of tokens."""
-        length = min(self.config.data.target_length, 1 + max(map(len, self.targets)))
-        rows = model.log_probs(self.parts, self.targets, length, theta)
+        rows = model.log_probs(self.parts, self.targets, self._target_length(), theta)
         log_probs, targets = map(np.stack, zip(*rows, strict=True))
         counted = counted_targets(self.config, targets)
         return -float(log_probs[counted].mean()), int(counted.sum())
@@ -124,3 +169,16 @@ def selection_score(config: Config, measures: dict[str, float]) -> float | None:
     if not math.isfinite(measures["loss"]):
         return None
     return -measures["loss"] if config.validation.best_by == "loss" else mean_rouge(measures)
+
+
+def describe_search(config: Config, search: str) -> str:
+    """What one of `SEARCHES` set, for people."""
+    chosen = flatten(with_search(config, search))
+    values = [
+        f"{name}={chosen[name]}" for name, value in flatten(config).items() if value is None and chosen[name]
+    ]
+    return (
+        f"{search} search, as validation chose: {' '.join(values)}"
+        if values
+        else "the given decoding settings"
+    )
