@@ -122,7 +122,7 @@ class Model:
     topic_words: int = setting(0, "Words that θ reconstructs, after the commonest; 0 for none.")
     precision: str = setting(
         "auto",
-        "Of matrix products; auto is bfloat16 on TPUs, and on GPUs that gain from it.",
+        "Of matrix products; auto is bfloat16 on TPUs, and on GPUs and CPUs that gain from it.",
         choices=("auto", "float32", "bfloat16"),
     )
     unroll: int = setting(1, "Time steps per iteration of each recurrent scan.", 1)
