@@ -18,7 +18,7 @@ from ntsumm.config import Config, flatten
 from ntsumm.evaluation.rouge import HEADLINE
 from ntsumm.runs.folder import MANIFEST, Run
 from ntsumm.text.tokens import tokenize
-from ntsumm.training import objective, presets
+from ntsumm.training import passes, presets
 from ntsumm.training.validation import selection_score
 
 
@@ -115,7 +115,7 @@ def test_rl_is_held_to_all_three_scores():
 def test_no_gradient_is_taken_through_sampling(monkeypatch):
     guard = jax.custom_jvp(lambda probabilities: probabilities)
     guard.defjvp(lambda *_: pytest.fail("a step of sampling was differentiated"))
-    guarded, step_function = [], objective.step_function
+    guarded, step_function = [], passes.step_function
 
     def guarded_step_function(*arguments):
         def step(state, tokens):
@@ -125,7 +125,7 @@ def test_no_gradient_is_taken_through_sampling(monkeypatch):
 
         return step
 
-    monkeypatch.setattr(objective, "step_function", guarded_step_function)
+    monkeypatch.setattr(passes, "step_function", guarded_step_function)
     config = tiny("fast", EVERYTHING, {"decode.max_length": 8})
     loss = loss_function(config, *random_pairs(config.model), is_rl=True)
     jax.eval_shape(jax.grad(loss, has_aux=True), random_params(config.model))
