@@ -78,15 +78,10 @@ class Batcher:
         lengths = np.array([len(article.tokens) for article in articles], int)
         order = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
         sizes = self.batch_sizes()
-        B = (
-            sizes[-1]
-            if full_batches or self.one_shape
-            else next((size for size in sizes if size >= len(order)), sizes[-1])
-        )
+        B = sizes[-1] if full_batches else next((size for size in sizes if size >= len(order)), sizes[-1])
 
         def begin(rows: list[int]) -> tuple[list[int], Any]:
             S = next(size for size in self.source_lengths() if size >= lengths[rows[0]])
-            S = self.config.data.source_length if self.one_shape else S
             texts = [articles[row] for row in rows], [summaries[row] for row in rows if summaries]
             request = self._request(program, *texts, Shape(S, target_length), B)
             others = jax.tree.map(operator.itemgetter(np.resize(rows, B)), by_article)
@@ -123,14 +118,14 @@ class Batcher:
         most = self.config.decode.batch_size
         if self.config.model.output_vocab_size <= SMALL_VOCABULARY and not accelerated():
             most = min(most, CPU_ARTICLES)
-        return [
-            parallel.device_count() * size
-            for size in sorted({1, min(most, max(CPU_ARTICLES, most // 4)), most})
-        ]
+        sizes = {most} if self.one_shape else {1, min(most, max(CPU_ARTICLES, most // 4)), most}
+        return [parallel.device_count() * size for size in sorted(sizes)]
 
     def source_lengths(self) -> list[int]:
         """Rising, each twice the last."""
         longest = self.config.data.source_length
+        if self.one_shape:
+            return [longest]
         return [
             longest >> halvings
             for halvings in reversed(range(max(1, (longest // SHORTEST_SHAPE).bit_length())))

@@ -126,11 +126,10 @@ def sized(
 
 def seconds_of(config: Config, pace: Pace, pairs: int, inherits: bool) -> float:
     """What a run on so many training pairs will take, from its first step on."""
-    total, every, phases = plan.total_steps(config), config.validation.every, plan.phases(config)
-    ends = [*(phase.start for phase in phases[1:]), total]
+    total, every = plan.total_steps(config), config.validation.every
     steps = sum(
         (end - phase.start) * pace.steps.get(phase[1:], max(pace.steps.values()))
-        for phase, end in zip(phases, ends, strict=True)
+        for phase, end in plan.phases_with_ends(config)
     )
     examples = config.train.steps * config.train.batch_size + config.rl.steps * config.rl.batch_size
     validations = total // every + sum(end % every > 0 for end in {config.train.steps, total}) + inherits

@@ -66,7 +66,6 @@ class Examples:
             return [Example(corpus.article(pair), corpus.summary(pair)) for pair in numbers]
         if len(self.cut) * data.parts * data.source_length > MOST_REMEMBERED:
             self.cut.clear()
-        self._finish()
         self.begin(numbers)
         self._finish()
         return [self.cut[number // data.parts][number % data.parts] for number in numbers]

@@ -42,6 +42,12 @@ def phases(config: Config) -> list[Phase]:
     return result + [Phase(start, True, full)] * (config.rl.steps > 0)
 
 
+def phases_with_ends(config: Config) -> list[tuple[Phase, int]]:
+    """Each with the first step that is past it."""
+    found = phases(config)
+    return list(zip(found, [*(phase.start for phase in found[1:]), total_steps(config)], strict=True))
+
+
 def phase_at(config: Config, step: int) -> Phase:
     return [phase for phase in phases(config) if phase.start <= step][-1]
 

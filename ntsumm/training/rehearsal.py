@@ -24,11 +24,10 @@ def rehearse(state: TrainState, feed: Feed, step: Step, validator: Validator, se
     """It spends about so many `seconds` on steps. Every process gets the same result."""
     config, state = feed.config, parallel.replicate(parallel.unreplicate(state))
     phases = plan.phases(config)
-    ends = [*(phase.start for phase in phases[1:]), plan.total_steps(config)]
     by_shape: dict[plan.Phase, dict[Any, list[int]]] = {
         phase: collections.defaultdict(list) for phase in phases
     }
-    for phase, end in zip(phases, ends, strict=True):
+    for phase, end in plan.phases_with_ends(config):
         for number in range(phase.start, min(end, phase.start + SURVEYED)):
             by_shape[phase][feed.batches(phase)[number - phase.start][1]].append(number)
         for numbers in by_shape[phase].values():

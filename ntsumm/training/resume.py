@@ -86,7 +86,8 @@ def open_run(
     own = {name: value for name, value in flatten(config).items() if name in given}
     machine = budget.Machine(parallel.device_count(), accelerated())
     if resuming:
-        config = freeze(_as_planned(Run.open(folder), config, minutes), own)
+        saved = Run.open(folder)
+        config = freeze(_as_planned(saved, config, minutes), own)
     elif minutes:
         config = freeze(budget.for_reading(config, minutes, machine), own)
     corpus = (
@@ -95,9 +96,7 @@ def open_run(
         else _prepare(data.found, columns, folder, resuming, config.data.most_text)
     )
     if resuming:
-        run, state, progress, skimmer = _resume(
-            Run.open(folder), config, corpus, init_from, own_reward, given
-        )
+        run, state, progress, skimmer = _resume(saved, config, corpus, init_from, own_reward, given)
     else:
         if minutes:
             config = budget.sized(
