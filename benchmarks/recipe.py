@@ -1,6 +1,6 @@
 """What each part of `fast` gains: short runs without it, scored on validation. Each prints one line of JSON.
 
-    python -m benchmarks.recipe --data FOLDER [FOLDER ...] [--steps 300] [--only PART ...]
+    python -m benchmarks.recipe --data FOLDER [FOLDER ...] [--steps 200] [--only PART ...]
 
 Runs have one core each, and as many go side by side as there are cores. `another seed` shows the noise.
 """
@@ -29,14 +29,20 @@ WITHOUT = {
     "sentence_features": "model.sentence_features=0",
     "selective_read": "model.selective_read=0",
     "rereading": "model.rereading_size=0 model.sentence_features=0",
-    "selector": "model.selector=0",
+    "selector": "model.selector=0 decode.selector_bonus=0",
     "repetition": "model.repetition=0",
     "temporal": "model.temporal=0",
     "positions": "model.positions=0",
     "muon": "train.optimizer=adamw",
     "match_validation": "train.match_validation=0",
 }
-COMMON = "rl.steps=0 data.shapes=1 validation.every=1000000 train.cpu_devices=1 decode.extract=0"
+# One search serves all runs, so that each compiles and decodes once.
+COMMON = (
+    "train.batch_size=16 train.learning_rate=0.01 train.skimmer_articles=1000 train.cpu_devices=1 "
+    "rl.steps=0 data.shapes=1 "
+    "validation.every=1000000 validation.examples=320 decode.extract=0 decode.selector_bonus=3.5 "
+    "decode.splice_penalty=0 decode.length_penalty=1 decode.block_ngrams=4"
+)
 
 
 def measure(corpus: Path, settings: str, core: int) -> dict[str, float]:
@@ -58,7 +64,7 @@ def measure(corpus: Path, settings: str, core: int) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--data", type=Path, nargs="+", required=True)
-    parser.add_argument("--steps", type=int, default=300)
+    parser.add_argument("--steps", type=int, default=200)
     parser.add_argument("--only", nargs="+", choices=WITHOUT, default=list(WITHOUT))
     options, cores = parser.parse_args(), queue.SimpleQueue()
     for core in os.sched_getaffinity(0):
