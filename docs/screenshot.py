@@ -16,9 +16,6 @@ import ntsumm
 DOCS = Path(__file__).parent
 
 trace = ntsumm.load().trace((DOCS / "article.txt").read_text("utf-8"))
-# Where the model hesitated, there is most to see.
-words = [t for t, word in enumerate(trace.summary_words) if word.isalpha() and len(word) > 3]
-shown = min(words, key=lambda t: trace.probabilities_T[t])
 
 with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
     trace.save(path := Path(folder, "page.html"))
@@ -27,6 +24,6 @@ with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         viewport={"width": 1140, "height": 560}, device_scale_factor=1.5, reduced_motion="reduce"
     )
     page.goto(path.as_uri())
-    page.locator(".nt-word").nth(shown).hover()
+    page.locator(".nt-line").last.hover()
     picture = Image.open(io.BytesIO(page.screenshot()))
 picture.quantize(256, Image.Quantize.FASTOCTREE).save(DOCS / "inspect.png", optimize=True)

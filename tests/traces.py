@@ -24,3 +24,16 @@ def made_up(article, summary, peaks, read=None, **fields):
         **dict.fromkeys(["plain_attention_TxS", "self_attention_TxT", "selector_S", "theta_Z"]),
     }
     return Trace(article, summary, source, written, **usual | fields)
+
+
+ARTICLE = "The old bridge reopened today, and otters watched from the bank."
+FIRST = made_up(
+    ARTICLE,
+    "Bridge opens today",
+    [2, 3, 4, 12],
+    plain_attention_TxS=np.eye(13)[[2, 2, 2, 2]],
+    self_attention_TxT=np.eye(4, k=-1),
+    selector_S=np.eye(13)[7],
+    theta_Z=np.array([0.5, -2.0]),
+)
+SECOND = made_up(ARTICLE, "Old bridge", [1, 2, 3], read=4)

@@ -21,7 +21,7 @@ from ntsumm.inference.lines import OWN_LENGTH, Length, checked_length
 from ntsumm.inference.requests import Found, Replicated
 from ntsumm.inference.skimming import in_parts, read_skimmed
 from ntsumm.inference.tracing import to_trace
-from ntsumm.inference.writing import Summary, extract, word_of, write
+from ntsumm.inference.writing import Summary, extract, given, word_of, write
 from ntsumm.inspection.trace import Trace
 from ntsumm.progress import say
 from ntsumm.runs.bundled import SHIPPED_FOLDER
@@ -30,7 +30,7 @@ from ntsumm.runs.state import nested, shaped_like
 from ntsumm.storage import Location
 from ntsumm.text.sentences import with_stops
 from ntsumm.text.structure import Reading, read_tokens
-from ntsumm.text.tokens import Token, compose, tokenize
+from ntsumm.text.tokens import Token, tokenize
 from ntsumm.text.vocabulary import Vocabulary
 
 # Articles are sorted by length, and so held in memory, this many batches at a time.
@@ -243,17 +243,12 @@ class Summarizer:
         (source,) = self.read(article)
         if not source.tokens:
             raise UserError("an empty article has no trace")
-        if summary is None:
-            (own,) = self._decode("search", [source], theta)
-            summary, tokens, ends = own.text, own.tokens, own.ends
-        else:
-            summary, ends = with_stops(compose(summary)), True
-            tokens = tokenize(summary)
-        (parts, targets), program = in_parts([source], [tokens]), Program("trace", self.config.model)
+        written = self._decode("search", [source], theta)[0] if summary is None else given(summary, source)
+        (parts, targets), program = in_parts([source], [written.tokens]), Program("trace", self.config.model)
         thetas = self._thetas(theta, len(parts))
         rows = self._batcher.results(program, parts, targets, target_length(targets), theta_BxZ=thetas)
         word = functools.partial(word_of, config=self.config, vocabulary=self.vocabulary)
-        return to_trace(source, summary, tokens, ends, rows, word)
+        return to_trace(source, written, rows, word)
 
     def topics(self, text: str, count: int = 5, words: int = 10) -> Topics:
         """An article's θ, and the words that its `count` largest dimensions favour, given their signs."""

@@ -11,21 +11,20 @@ import numpy as np
 from ntsumm.ids import UNK
 from ntsumm.inference.requests import RUNNERS_UP, Intermediates
 from ntsumm.inference.skimming import shares
+from ntsumm.inference.writing import Summary
 from ntsumm.inspection.record import SkimmedSentence, end_token
 from ntsumm.inspection.trace import Trace
 from ntsumm.text.structure import Reading
-from ntsumm.text.tokens import Token
 
 
 def to_trace(
     article: Reading,
-    summary: str,
-    tokens: list[Token],
-    ends: bool,
+    written: Summary,
     rows: list[Intermediates],
     word_of: Callable[[int, Reading], str],
 ) -> Trace:
     """The program's rows for an article's parts, without their padding, and with words for ids."""
+    summary, tokens, ends = written.text, written.tokens, written.ends
     places, parts = shares(tokens, article), article.parts
     places[-1] += [len(tokens)] * ends  # Every part has an end, and the last one's is shown.
     tokens = tokens + [end_token(summary)] * ends
@@ -67,4 +66,5 @@ def to_trace(
         selector_S=joined("selector_BxS", read),
         theta_Z=None if rows[0].theta_BxZ is None else np.mean([row.theta_BxZ for row in rows], 0),
         skimmed=skimmed,
+        sources=[line.sources for line in written.lines],
     )

@@ -21,10 +21,12 @@ from ntsumm.inference.lines import (
 )
 from ntsumm.inference.requests import Found
 from ntsumm.text import render
+from ntsumm.text.align import align, source_spans
 from ntsumm.text.clauses import widened
 from ntsumm.text.gaps import Span
+from ntsumm.text.sentences import with_stops
 from ntsumm.text.structure import Reading
-from ntsumm.text.tokens import Token, kind, word_count
+from ntsumm.text.tokens import Token, compose, kind, tokenize, word_count
 from ntsumm.text.vocabulary import Vocabulary
 
 # A line is a copy if one stretch of the article gives this share of it.
@@ -89,6 +91,15 @@ def extract(article: Reading, decode: Decode, length: Length = OWN_LENGTH) -> Su
     own = [] if any(length) else best_sentences(article, decode.usual_length or 1)
     lines = chosen_lines(own, article, None, length, mend_opening=True)
     return Summary(_in_order(_no_longer(lines, article) or lines[:1]))
+
+
+def given(summary: str, article: Reading) -> Summary:
+    """Someone else's summary, with the likeliest sources of its lines."""
+    lines = []
+    for text in with_stops(compose(summary)).split("\n"):
+        words = [token.word for token in tokenize(text)]
+        lines.append(Line(text, tokenize(text), source_spans(align(words, article), article)))
+    return Summary(lines)
 
 
 def _written(

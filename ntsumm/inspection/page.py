@@ -6,22 +6,30 @@ strip styles and scripts. It has no ids, so any number of views can share a docu
 Shapes: T summary tokens, S article tokens.
 """
 
+import bisect
+import collections
 import itertools
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from html import escape
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ntsumm.inspection.marks import Mark, marks
 from ntsumm.inspection.record import Record
 from ntsumm.storage import Location, staged
-from ntsumm.text.tokens import Token
+from ntsumm.text.tokens import Token, tokenize
 
 FIRST_LINE = "<!doctype html><!-- ntsumm inspect -->\n"
 # Smaller weights are too faint to see, and would be most of the file.
 FAINTEST = 0.001
+DOUBTS = {
+    "absent": "not in the article",
+    "elsewhere": "not in the part that was read",
+    "unlikely": "unlikely",
+}
 
 
 def document(traces: Mapping[str, Record]) -> str:
@@ -47,74 +55,98 @@ def save(traces: Mapping[str, Record], path: Location) -> None:
 
 def view(traces: Mapping[str, Record]) -> str:
     """A fragment, for a notebook's cell or a page's body."""
-    style, script = (Path(__file__).with_name(name).read_text("utf-8") for name in ("view.css", "view.js"))
+    style, *scripts = (
+        Path(__file__).with_name(name).read_text("utf-8") for name in ("view.css", "panels.js", "view.js")
+    )
     # Models may have read different tokens. The page shows them all.
     read = sorted({token for trace in traces.values() for token in trace.article_tokens}, key=lambda x: x[1:])
     places = {token: place for place, token in enumerate(read)}
-    numbers = json.dumps([_numbers(trace, places) for trace in traces.values()], separators=(",", ":"))
-    summaries = "".join(_summary(name, trace) for name, trace in traces.items())
-    skimmed = max(traces.values(), key=lambda trace: len(trace.skimmed or ()))
+    tokens = tokenize(next(iter(traces.values())).article)
+    words = {token.word for token in tokens}
+    marked = [(name, trace, marks(trace, words)) for name, trace in traces.items()]
+    numbers = json.dumps(
+        [_numbers(trace, own, places, len(tokens)) for _, trace, own in marked], separators=(",", ":")
+    )
+    summaries = "".join(itertools.starmap(_summary, marked))
     # Without the last two classes a notebook typesets what stands between dollar signs, and without the
     # last attribute JupyterLab takes the arrow keys.
     return (
         f'<style>{style}</style>\n<div class="ntsumm mathjax_ignore tex2jax_ignore" '
         f'data-traces="{escape(numbers)}" data-lm-suppress-shortcuts="true"><div class="nt-frame">'
-        f'<div class="nt-summaries">{summaries}</div>{_article(skimmed, read)}</div></div>\n'
-        f"<script>{script}</script>"
+        f'<div class="nt-summaries">{summaries}</div>{_article(list(traces.values()), read)}</div></div>\n'
+        f"<script>(() => {{\n{''.join(scripts)}}})();</script>"
     )
 
 
-def _article(trace: Record, read: list[Token]) -> str:
-    """The whole text. The tokens that were read, and the sentences that were skimmed, are marked."""
-    text, at, markup = trace.article.rstrip(), 0, []
-    # Each mark has its place, its rank among those of that place, its markup, and where the text goes on.
-    marks = [
-        (start, 1 + 3 * (end > start), f'<span class="nt-source">{_text(text[start:end])}</span>', end)
+def _article(traces: list[Record], read: list[Token]) -> str:
+    """The whole text. Its sentences hold the lines' sources, which hold the tokens that were read."""
+    text, at, markup = traces[0].article.rstrip(), 0, []
+    sentences = max((trace.skimmed or [] for trace in traces), key=len)
+    # Each tag has its place, its rank among those of that place, its markup, and where the text goes on.
+    tags = [
+        (start, 5 * (end > start), f'<span class="nt-source">{_text(text[start:end])}</span>', end)
         for _, start, end in read
     ]
-    for start, end, score in trace.skimmed or ():
-        marks += [
+    for start, end, score in sentences:
+        tags += [
             (start, 3, f'<span class="nt-sentence" title="skimmer: {score:.2f}">', start),
             (end, 2, "</span>", end),
         ]
-    for start, _, mark, end in [*sorted(marks), (len(text), 0, "", len(text))]:
+    for (start, end), lines in _stretches(
+        traces, [at for sentence in sentences for at in sentence[:2]]
+    ).items():
+        tags += [
+            (start, 4, f'<span class="nt-origin" data-lines="{" ".join(lines)}">', start),
+            (end, 1, "</span>", end),
+        ]
+    for start, _, tag, end in [*sorted(tags), (len(text), 0, "", len(text))]:
         gap = _text(text[at:start])
-        markup += [f'<i class="nt-unread">{gap}</i>' if text[at:start].strip() else gap, mark]
+        markup += [f'<i class="nt-unread">{gap}</i>' if text[at:start].strip() else gap, tag]
         at = max(at, end)
-    note = f"{len(read):,} tokens read"
-    if trace.skimmed:
-        note = f"{len(trace.skimmed):,} sentences skimmed, {note}"
-    elif text[read[-1].end :]:
-        note = f"the first {note}"
-    return _pane("nt-article", "Article", note, "".join(markup))
+    return _pane("nt-article", "Article", "", "".join(markup))
 
 
-def _summary(name: str, trace: Record) -> str:
-    kinds = [_kind(trace, t) for t in range(len(trace.summary_tokens))]
-    words = []
-    for word, kind, probability in zip(trace.summary_words, kinds, trace.probabilities_T, strict=True):
-        tag = "b" if kind == "generated" else "span"
-        words.append(
-            f'<{tag} class="nt-word nt-{kind}" tabindex="0" title="{kind}, probability {probability:.2g}">'
-            f"{'∎' if kind == 'end' else _text(word)}</{tag}>"
-        )
-    notes = [
-        f'{kinds.count(kind)} <span class="nt-{kind}">{kind}</span>'
-        for kind in ("copied", "generated", "unknown")
-        if kind in kinds
+def _stretches(traces: list[Record], cuts: list[int]) -> dict[tuple[int, int], list[str]]:
+    """The lines' sources in pieces that overlap no other and cross no cut, each with its "trace.line"s."""
+    sources = [
+        (f"{n}.{line}", span)
+        for n, trace in enumerate(traces)
+        for line, spans in enumerate(trace.sources)
+        for span in spans
     ]
-    notes += ["cut at the length limit"] * ("end" not in kinds)
+    cuts, found = sorted({*cuts, *(at for _, span in sources for at in span)}), collections.defaultdict(list)
+    for line, (start, end) in sources:
+        for piece in itertools.pairwise(cuts[bisect.bisect_left(cuts, start) : bisect.bisect(cuts, end)]):
+            found[piece].append(line)
+    return found
+
+
+def _summary(name: str, trace: Record, marked: list[Mark]) -> str:
+    lines, at = [""], 0
+    for (_, start, end), mark, probability in zip(
+        trace.summary_tokens, marked, trace.probabilities_T, strict=True
+    ):
+        gap, *after_breaks = map(_text, trace.summary[at:start].split("\n"))
+        lines[-1:] = [lines[-1] + gap, *after_breaks]
+        tag = "mark" if "absent" in mark.doubts else "b" if mark.origin == "generated" else "span"
+        classes = " ".join(f"nt-{each}" for each in ("word", mark.origin, *mark.doubts))
+        title = ", ".join(
+            [mark.origin, *map(DOUBTS.__getitem__, mark.doubts), f"probability {probability:.2g}"]
+        )
+        lines[-1] += (
+            f'<{tag} class="{classes}" title="{title}">{_text(trace.summary[start:end]) or "∎"}</{tag}>'
+        )
+        at = end
+    counts = collections.Counter(mark.origin for mark in marked)
+    notes = [
+        f'{counts[origin]} <span class="nt-{origin}">{origin}</span>'
+        for origin in ("copied", "generated", "unknown")
+        if counts[origin]
+    ]
+    notes += ["cut at the length limit"] * (not counts["end"])
     notes += [f"log P {trace.log_probs_T.sum():.1f}".replace("-", "−")]
-    return _pane("nt-summary", name, " · ".join(notes), _in_place(words, trace.summary, trace.summary_tokens))
-
-
-def _kind(trace: Record, t: int) -> str:
-    token = trace.summary_tokens[t]
-    if token.start == token.end:
-        return "end"
-    if trace.unknown_T[t]:
-        return "unknown"
-    return "copied" if trace.copied_T[t] > 0.5 else "generated"
+    markup = "<br>".join(f'<span class="nt-line" dir="auto">{line}</span>' for line in lines)
+    return _pane("nt-summary", name, " · ".join(notes), markup)
 
 
 def _pane(css_class: str, title: str, note: str, markup: str) -> str:
@@ -124,20 +156,14 @@ def _pane(css_class: str, title: str, note: str, markup: str) -> str:
     )
 
 
-def _in_place(words: Iterable[str], text: str, tokens: list[Token]) -> str:
-    """Each token's markup, with what stood between the tokens in `text`."""
-    gaps = ["", *(text[before.end : after.start] for before, after in itertools.pairwise(tokens))]
-    return "".join(_text(gap) + word for gap, word in zip(gaps, words, strict=True))
-
-
 def _text(text: str) -> str:
     # A str may hold half of a surrogate pair, which no file can.
     lines = escape(text.encode(errors="replace").decode()).replace("\r\n", "\n")
     return lines.replace("\n\n", '<br><span class="nt-blank-line"><br></span>').replace("\n", "<br>")
 
 
-def _numbers(trace: Record, places: dict[Token, int]) -> dict[str, Any]:
-    """What view.js reads. `places` numbers the article's tokens on the page."""
+def _numbers(trace: Record, marked: list[Mark], places: dict[Token, int], length: int) -> dict[str, Any]:
+    """What view.js reads. `places` numbers the tokens read on the page, and `length` counts all."""
     own = [places[token] for token in trace.article_tokens]
 
     def on_page(values_S: np.ndarray | None) -> list[float | None] | None:
@@ -146,10 +172,15 @@ def _numbers(trace: Record, places: dict[Token, int]) -> dict[str, Any]:
         return None if values_S is None else [found.get(place) for place in range(len(places))]
 
     scores = np.array([sentence.score for sentence in trace.skimmed or ()])
+    read = sum(end > start for _, start, end in trace.article_tokens)
     return {
+        "read": f"{len(scores):,} sentences skimmed, " * bool(trace.skimmed)
+        + f"{read:,} of {length:,} tokens read",
+        "ring": [None if mark.ring is None else own[mark.ring] for mark in marked],
         "attention": _sparse(trace.attention_TxS, own),
         "plain": _sparse(trace.plain_attention_TxS, own),
         "earlier": _sparse(trace.self_attention_TxT, range(len(trace.summary_tokens))),
+        "repeated": on_page(np.minimum(trace.attention_TxS, trace.coverage_TxS).sum(0)),
         "total": on_page(trace.attention_TxS.sum(0)),
         "selector": on_page(trace.selector_S),
         "skimmer": _rounded(scores / (scores.max() or 1)) if trace.skimmed else None,

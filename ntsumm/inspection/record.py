@@ -3,12 +3,14 @@
 Shapes: T summary tokens, S article tokens that the model read, Z topics.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from ntsumm.ids import END, SPECIAL_WORDS
+from ntsumm.text.gaps import Span
 from ntsumm.text.tokens import Token
 
 
@@ -37,6 +39,8 @@ class Record:
     selector_S: np.ndarray | None  # The probability that each article token is in the summary.
     theta_Z: np.ndarray | None
     skimmed: list[SkimmedSentence] | None = None  # All the article's sentences, read or not.
+    # For each line of the summary, the start and end of each stretch of the article that it comes from.
+    sources: Sequence[Sequence[Span]] = ()
 
     @property
     def article_words(self) -> list[str]:
