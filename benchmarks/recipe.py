@@ -1,4 +1,4 @@
-"""What each part of `fast` gains: short runs without it, scored on validation. Each prints one line of JSON.
+"""What each part of our recipe gains: short runs without it, scored on validation, as lines of JSON.
 
     python -m benchmarks.recipe --data FOLDER [FOLDER ...] [--steps 200] [--only PART ...]
 
@@ -35,9 +35,14 @@ WITHOUT = {
     "positions": "model.positions=0",
     "muon": "train.optimizer=adamw",
     "match_validation": "train.match_validation=0",
+    "further parts": "model.temporal=0 model.positions=0 model.repetition=0 model.rereading_size=0 "
+    "model.sentence_features=0",
+    "float32": "model.precision=bfloat16",
 }
 # One search serves all runs, so that each compiles and decodes once.
 COMMON = (
+    "model.temporal=1 model.positions=400 model.repetition=1 model.rereading_size=64 "
+    "model.sentence_features=1 model.precision=float32 "
     "train.batch_size=16 train.learning_rate=0.01 train.skimmer_articles=1000 train.cpu_devices=1 "
     "rl.steps=0 data.shapes=1 "
     "validation.every=1000000 validation.examples=320 decode.extract=0 decode.selector_bonus=3.5 "

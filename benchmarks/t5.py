@@ -1,8 +1,8 @@
-"""Fine-tune t5-small for some minutes, and summarize a test split. `benchmarks.against_t5` runs it.
+"""Fine-tune t5-small for some minutes, and summarize a test split. `benchmarks.budgets` runs it.
 
-    python t5.py FOLDER MINUTES
+    python t5.py FOLDER MINUTES TEST_FILE
 
-FOLDER has train.jsonl and test.jsonl, and gets t5.jsonl.
+FOLDER has train.jsonl, and gets t5.jsonl.
 """
 
 import json
@@ -18,7 +18,7 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 NAME, SOURCE, BATCH, RATE, BEAM = "google-t5/t5-small", 512, 8, 5e-4, 4
 BFLOAT16 = torch.cpu._is_avx512_bf16_supported()
 folder, seconds = Path(sys.argv[1]), 60 * float(sys.argv[2])
-train, test = (list(map(json.loads, (folder / f"{split}.jsonl").open())) for split in ("train", "test"))
+train, test = (list(map(json.loads, path.open())) for path in (folder / "train.jsonl", Path(sys.argv[3])))
 torch.set_flush_denormal(True)
 random.seed(0)
 tokenizer = AutoTokenizer.from_pretrained(NAME)

@@ -1,4 +1,4 @@
-"""`fast`, on more examples and longer passages.
+"""`fast`, on more examples and longer passages, and with the shipped model's further parts.
 
     ntsumm train best --data DATA --run runs/best
 
@@ -12,6 +12,9 @@ from ntsumm.configs import fast
 def get_config() -> ConfigDict:
     config = fast.get_config()
     config.data.update(source_length=400)
+    config.model.update(
+        temporal=True, positions=400, repetition=True, rereading_size=64, sentence_features=True
+    )
     config.model.dropout = 0.1
     # With twice the steps, the selector learns the most often drawn pairs by heart.
     config.train.update(skimmer_articles=40_000, steps=3000, batch_size=64, checkpoint_every=200)

@@ -17,15 +17,7 @@ def get_config() -> ConfigDict:
     config.model.update(
         vocab_size=4000, output_vocab_size=1000, encoder_size=64, decoder_size=128, positions=96
     )
-    # These parts are for long articles, made of sentences.
-    config.model.update(
-        skimmer=0,
-        dropout=0.0,
-        repetition=False,
-        rereading_size=0,
-        sentence_features=False,
-        selective_read=False,
-    )
+    config.model.update(temporal=True, skimmer=0, dropout=0.0, selective_read=False)
     config.train.update(
         steps=800,
         epochs=5.0,

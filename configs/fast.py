@@ -2,7 +2,7 @@
 
     ntsumm train fast --data DATA --run runs/fast
 
-The settings are ours, chosen on the validation splits of CNN/DailyMail, ECTSum and SumPubMed.
+The settings are ours, chosen on the validation splits of CNN/DailyMail, DialogSum, ECTSum and SumPubMed.
 """
 
 from ml_collections import ConfigDict
@@ -13,11 +13,11 @@ from ntsumm.config import defaults
 def get_config() -> ConfigDict:
     config = defaults()
     config.data.update(source_length=352, target_length=0, parts=0, min_pairs=3, copy_numbers=True, shapes=2)
-    config.model.update(vocab_size=20_000, output_vocab_size=2000, embedding_size=64, positions=400)
+    config.model.update(vocab_size=20_000, output_vocab_size=2000, embedding_size=64)
     config.model.update(skimmer=2**16, dropout=None)
     config.model.update(encoder_size=96, decoder_size=192, feed_context=False)
-    config.model.update(attention="dot", attention_size=96, temporal=True, match_features=True, selector=True)
-    config.model.update(repetition=True, rereading_size=64, sentence_features=True, selective_read=True)
+    config.model.update(attention="dot", attention_size=96)
+    config.model.update(match_features=True, selector=True, selective_read=True)
     config.model.update(output="tanh", output_size=128, output_reads_word=True)
     config.loss.skip_unknown = True
     config.train.update(

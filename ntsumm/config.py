@@ -27,6 +27,12 @@ NEEDS = (
     ("decode.selector_bonus", "model.selector"),
     ("decode.extract", "model.skimmer"),
 )
+# `best` has these parts and `fast` does not. A run keeps those that its weights were trained with.
+FURTHER_PARTS = tuple(
+    f"model.{part}" for part in ("temporal", "positions", "repetition", "rereading_size", "sentence_features")
+)
+# Under a budget, the clock sets these.
+TIMED = ("train.steps", "rl.steps", "train.learning_rate", "train.warmup", "validation.every")
 # Where a run leaves any of these settings unset, validation tries each search and keeps the best.
 SEARCHES: dict[str, dict[str, float]] = {
     "plain": {

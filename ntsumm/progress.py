@@ -39,7 +39,7 @@ class Meter:
 
     def __init__(self, label: str, total: int | None, done: int = 0, deadline: float | None = None) -> None:
         """`deadline` is by `time.monotonic`."""
-        self._label, self._total, self._deadline = label, total, deadline
+        self._label, self.total, self._deadline = label, total, deadline
         self._last_line, self._last_mark = time.monotonic(), -math.inf
         self._draws = not _silent and _can_redraw()
         self._first = self._done = done
@@ -64,7 +64,7 @@ class Meter:
             speed_estimate_period=SECONDS_OF_PACE,
             get_time=time.monotonic,
         )
-        bar.add_task("", total=self._total, completed=self._first)
+        bar.add_task("", total=self.total, completed=self._first)
         return bar
 
     def __enter__(self) -> Self:
@@ -80,8 +80,8 @@ class Meter:
     def update(self, done: int, note: str = "", has_waited: bool = False) -> None:
         """`has_waited` says that the last item took a time that others will not, as for compiling."""
         now, self._done = time.monotonic(), done
-        parts = [f"{done:,}/{self._total:,}" if self._total else f"{done:,}"]
-        if self._total and (left := self._seconds_left(now, done, has_waited)) is not None:
+        parts = [f"{done:,}/{self.total:,}" if self.total else f"{done:,}"]
+        if self.total and (left := self._seconds_left(now, done, has_waited)) is not None:
             left = left if self._deadline is None else max(0, min(left, self._deadline - now))
             parts.append(f"{datetime.timedelta(seconds=round(left))} left")
         # The note comes last, as a narrow terminal cuts the line's end.
@@ -100,7 +100,7 @@ class Meter:
         elif now - self._last_mark >= SECONDS_BETWEEN_MARKS:
             self._last_mark = now
             self._bar.update(task.id, completed=done)
-        return ((self._total or 0) - done) / task.speed if task.speed else None
+        return ((self.total or 0) - done) / task.speed if task.speed else None
 
 
 def counted[Item](items: Iterable[Item], label: str, total: int | None = None) -> Iterator[Item]:

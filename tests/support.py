@@ -35,6 +35,13 @@ EVERYTHING = {
     "loss.coverage": 0.5,
     "rl.ml_weight": 0.1,
 }
+FURTHER_PARTS = {
+    "model.temporal": True,
+    "model.positions": 6,
+    "model.repetition": True,
+    "model.rereading_size": 7,
+    "model.sentence_features": True,
+}
 SKIMMING = {"model.skimmer": 512, "train.noise": 0.05}
 
 

@@ -63,7 +63,7 @@ def test_training_and_beam_search_lower_for_cuda_and_tpu(preset, feed_for, monke
 def test_bfloat16_products_stay_close_to_float32(feed_for):
     results = []
     for precision in ("float32", "bfloat16"):
-        feed = feed_for(tiny("fast", EVERYTHING, {"model.precision": precision}))
+        feed = feed_for(tiny("best", EVERYTHING, {"model.precision": precision}))
         state = parallel.replicate(fresh_state(feed.config.train, initial_params(feed.config.model, 0)))
         state, sums = parallel.unreplicate(Step(feed.config, feed.objective)(state, *feed(0)))
         assert all(x.dtype == np.float32 for x in jax.tree.leaves(state.params))

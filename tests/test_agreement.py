@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from support import EVERYTHING, random_pairs, random_params, tiny
+from support import EVERYTHING, FURTHER_PARTS, random_pairs, random_params, tiny
 
 from ntsumm.config import Model
 from ntsumm.decoding.beam import beam_search
@@ -22,8 +22,8 @@ from ntsumm.model.network import bind, initial_params, param_shapes
 from ntsumm.training import presets
 
 MODELS = {name: tiny(name).model for name in presets.names()} | {
-    "everything": tiny("fast", EVERYTHING, {"model.skimmer": 8}).model,
-    "one_stop": tiny("fast", {"model.stop_id": 7}).model,
+    "everything": tiny("fast", FURTHER_PARTS, EVERYTHING, {"model.skimmer": 8}).model,
+    "one_stop": tiny("best", {"model.stop_id": 7}).model,
     "dot_coverage": tiny("fast", {"model.coverage": True, "model.output": "none", "model.topics": 2}).model,
 }
 every_model = pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)

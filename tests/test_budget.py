@@ -2,6 +2,7 @@
 
 import json
 import random
+from types import SimpleNamespace
 
 import pytest
 from processes import assert_same_run
@@ -13,7 +14,7 @@ from ntsumm.data.corpus import Corpus
 from ntsumm.data.readers import Document
 from ntsumm.data.sampling import SPREAD, evenly_spaced
 from ntsumm.runs.folder import MANIFEST, Run
-from ntsumm.training import budget, loop, plan
+from ntsumm.training import budget, plan, planner
 from ntsumm.training.budget import Machine, Pace
 from ntsumm.training.presets import load_config, names
 
@@ -31,10 +32,10 @@ def pace_of(config, likelihood, rl, first_sight=0.0, validation=5.0):
     return Pace(steps, first_sight, validation)
 
 
-def walked(config, pace, pairs):
+def walked(config, pace, pairs, steps=None):
     """The seconds of a run, step by step as the loop goes."""
     seconds, seen, total = budget.SECONDS_TO_FINISH, 0, plan.total_steps(config)
-    for step in range(total):
+    for step in range(steps or total):
         phase = plan.phase_at(config, step)
         new = min(plan.stage(config, phase.is_rl).batch_size, pairs - seen)
         validates = (step + 1) % config.validation.every == 0 or step + 1 in (config.train.steps, total)
@@ -66,6 +67,39 @@ def test_rl_waits_for_likelihood_unless_the_reward_is_the_users(minutes, own_rew
     planned = budget.planned(SHORT, corpus, pace, minutes, 0, False, budget.fixed([], own_reward))
     assert bool(planned.rl.steps) == has_rl and 0.4 * planned.rl.steps <= 0.1 * planned.train.steps / 2 + 1
     assert walked(planned, pace, 400) > 0.98 * 60 * minutes
+
+
+@pytest.mark.parametrize("preset", names())
+@pytest.mark.parametrize("slowness", [0.5, 1.3, 10])
+def test_a_review_fits_the_real_pace_and_leaves_the_past_as_it_was(preset, slowness, corpus, monkeypatch):
+    config = tiny(preset)
+    pace, real = (pace_of(config, x * 0.3, x * 0.6, x * 0.004) for x in (1, slowness))
+    monkeypatch.setattr(planner, "rehearse", lambda *_: pace)
+    monkeypatch.setattr(planner, "validation_seconds", lambda *_: 5.0)
+    own = planner.Planner(SimpleNamespace(config=config, budget=5, init_from=None, own_reward=False), 0, ())
+    own.spent = lambda: 20
+    first = own.first(None, SimpleNamespace(corpus=corpus), None, None)
+    if not (steps := budget.review_step(first)):
+        assert preset == "netsumm_warmup"
+        return
+    own.spent = lambda: 20 + walked(first, real, 400, steps) - budget.SECONDS_TO_FINISH
+    second = own.reviewed(first, 20, None, None)
+    for step in range(steps):
+        assert plan.weights_at(second, step) == pytest.approx(plan.weights_at(first, step))
+        assert plan.phase_at(second, step) == plan.phase_at(first, step)
+    assert second.validation.every > steps
+    if slowness < 10:
+        assert 20 + walked(second, real, 400) == pytest.approx(300, rel=0.03)
+    else:
+        assert plan.total_steps(second) < 0.75 * plan.total_steps(first)
+
+
+def test_a_short_run_with_muon_gets_a_higher_rate():
+    def rate(preset, steps):
+        return budget.hastened(load_config(preset, {"train.steps": steps})).train.learning_rate
+
+    assert [rate("fast", steps) for steps in (50, 500, 2000, 8000)] == [0.01, 0.008, 0.004, 0.004]
+    assert rate("pointer_generator", 50) == 0.15
 
 
 def test_a_small_corpus_ends_at_its_passes_and_says_so(corpus):
@@ -131,12 +165,16 @@ def test_a_run_prepares_only_the_text_that_it_may(tmp_path):
 def test_a_planned_run_resumes_exactly_and_can_be_repeated_from_its_settings(
     copy_data, tmp_path, monkeypatch, command
 ):
-    def slow(*arguments, rehearse=loop.rehearse):
+    def slow(*arguments, rehearse=planner.rehearse):
         pace = rehearse(*arguments[:-1], 0.01)
         assert len(pace.steps) == 2 and min(pace.steps.values()) > 0 and pace.validation > 0
-        return Pace(dict.fromkeys(pace.steps, 600.0), 0.0, 600.0)
+        return Pace(dict.fromkeys(pace.steps, 500.0), 0.0, 600.0)
 
-    monkeypatch.setattr(loop, "rehearse", slow)
+    # The review finds that steps take a fifth longer.
+    monkeypatch.setattr(planner, "rehearse", slow)
+    monkeypatch.setattr(
+        budget, "corrected", lambda pace, *_: Pace(dict.fromkeys(pace.steps, 600.0), 0.0, 600.0)
+    )
     monkeypatch.setattr(budget, "STEPS_BEFORE_RL", 0)
     run, again = tmp_path / "run", tmp_path / "again"
     assert not ntsumm.train(SHORT, copy_data, run, budget=905, steps=20).finished

@@ -222,6 +222,12 @@ def test_pairs_can_be_drawn_to_match_validations_style(tmp_path):
     assert openers.count("by") > 0.85 * len(openers)
 
 
+def test_a_validation_split_that_differs_by_chance_leaves_every_pair_its_one_draw(tmp_path):
+    corpus, _ = prepared(tmp_path, train=varied(500, [5, 10, 30]), dev=varied(200, [5, 10, 30], 1))
+    plan = BatchPlan(corpus, 10, Shape(80, 50), 1, [0], 1)
+    assert sorted(np.concatenate([plan[step][0] for step in range(50)])) == corpus.train.tolist()
+
+
 def test_the_curriculum_lengthens_batches(tmp_path):
     corpus, _ = prepared(tmp_path, train=varied(50, [60]), dev=varied(5, [3], 1))
     config = tiny("netsumm_0", {"train.steps": 100, "data.source_length": 40, "data.target_length": 20})

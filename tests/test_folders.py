@@ -9,11 +9,12 @@ from processes import latest
 from support import copy_task, read_jsonl, tiny
 
 import ntsumm
-from ntsumm.config import flatten, freeze
+from ntsumm.config import FURTHER_PARTS, flatten, freeze
 from ntsumm.runs import checkpoints
 from ntsumm.runs.folder import MANIFEST, Run
 from ntsumm.runs.migration import CHANGED_IN_PRESETS
 from ntsumm.storage import staged
+from ntsumm.training.inheritance import with_parts_of
 from ntsumm.training.presets import load_config
 
 ARTICLES = [row["article"] for row in copy_task(3, 5)]
@@ -102,7 +103,7 @@ def test_a_released_run_resumes_under_a_preset_that_has_gained_a_skimmer(tmp_pat
     copy = shutil.copytree(RELEASED / "format-1-fast", tmp_path / "copy")
     saved, step = Run.open(copy / "run").config, latest(copy / "run")[0].step
     today = flatten(load_config("fast"))
-    changed = {name: today[name] for name in (*CHANGED_IN_PRESETS, "decode.extract")}
+    changed = {name: today[name] for name in (*CHANGED_IN_PRESETS, *FURTHER_PARTS, "decode.extract")}
     for _ in range(2):
         assert ntsumm.train(freeze(saved, changed), copy / "corpus", copy / "run", steps=step).step == step
     with pytest.raises(
@@ -110,3 +111,11 @@ def test_a_released_run_resumes_under_a_preset_that_has_gained_a_skimmer(tmp_pat
     ):  # Asked for, it is not ignored.
         ntsumm.train(saved, copy / "corpus", copy / "run", settings={"train.noise": 0.5}, steps=step)
     assert Run.open(copy / "run").config.model == saved.model
+
+
+def test_fine_tuning_keeps_the_parents_parts_unless_they_are_switched_off():
+    fast, best, paper = map(load_config, ("fast", "best", "pointer_generator"))
+    assert with_parts_of(best, fast, ()).model == freeze(best, {"model.dropout": None}).model
+    assert with_parts_of(fast, best, ()) == best and with_parts_of(best, paper, ()) == paper
+    model = with_parts_of(best, fast, ["model.rereading_size"]).model
+    assert (model.temporal, model.rereading_size, model.sentence_features) == (True, 0, False)

@@ -37,7 +37,15 @@ def make_parser() -> argparse.ArgumentParser:
         )
     )
     train.add_argument("preset", help="a preset's name, such as demo or fast, or a .py or .json config")
-    train.add_argument("--data", metavar="PATH", help=DATA_HELP)
+    for command in (train, prepare):
+        command.add_argument(
+            "--data",
+            metavar="PATH",
+            action="extend",
+            nargs="+",
+            required=command is prepare,
+            help=f"{DATA_HELP}; several are mixed",
+        )
     train.add_argument("--run", metavar="DIR", help="the run's folder (default: runs/PRESET)")
     train.add_argument(
         "--init-from", metavar="RUN", help=f"start from the vocabulary and best weights of {RUN_HELP}"
@@ -101,7 +109,6 @@ def make_parser() -> argparse.ArgumentParser:
     )
     evaluate.add_argument("--seed", type=int, default=0, help="of the bootstrap and the paired test")
 
-    prepare.add_argument("--data", metavar="PATH", required=True, help=DATA_HELP)
     for command in (prepare, export):
         command.add_argument("--out", metavar="DIR", required=True, help="a new folder")
 

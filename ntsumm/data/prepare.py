@@ -78,8 +78,9 @@ def prepared_from(folder: Path, digest: str) -> Corpus | None:
 def write_corpus(source: Source, digest: str, out: Path, most_text: int = 0) -> Corpus:
     """Prepare a source in a new or empty folder. `digest` is its `source_digest`. See `data.most_text`."""
     require_vacant(out)
-    if source.splits and "train" not in source.splits:
-        raise UserError(f"{source.name} has no train split, only {' and '.join(source.splits)}")
+    for member in source.members:
+        if member.splits and "train" not in member.splits:
+            raise UserError(f"{member.name} has no train split, only {' and '.join(member.splits)}")
     with staged(out.absolute()) as folder:
         (folder / "text").mkdir(parents=True)
         with (folder / "tokens.bin").open("w+b") as tokens:
@@ -138,14 +139,17 @@ class _Writer:
         }
 
     def _documents(self, split: str) -> Iterator[Document]:
-        read = functools.partial(self.source.read, split if self.source.splits else None)
-        for document in (
-            evenly_spaced(read, self.most_text * 10**6) if self.most_text and split == "train" else read()
-        ):
-            if document is None:
-                self.dropped[PASSED_OVER] += 1
-            else:
-                yield document
+        if split != "train":
+            yield from self.source.read(split)
+            return
+        share = self.most_text * 10**6 // len(self.source.members)
+        for member in self.source.members:
+            read = functools.partial(member.read, split if member.splits else None)
+            for document in evenly_spaced(read, share) if share else read():
+                if document is None:
+                    self.dropped[PASSED_OVER] += 1
+                else:
+                    yield document
 
     def _encode(self, split: str) -> Iterator[_Encoded]:
         documents = counted(self._documents(split), f"preparing {split}")

@@ -13,6 +13,8 @@ OPENING_TOKENS = 256
 MOST_FITTED = 20_000
 RIDGE = 0.02
 MOST_WEIGHT = 10
+# Standard errors by which held-out validation pairs must stand apart, or the weights would be noise.
+LEAST_EVIDENCE = 4
 
 
 def _features(corpus: Corpus, pairs_N: np.ndarray, length_edges: np.ndarray) -> np.ndarray:
@@ -46,6 +48,9 @@ def validation_weights(corpus: Corpus) -> np.ndarray:
     # Whole numbers, so that every host ranks the pairs alike.
     direction_F = np.round(1000 * direction_F).astype(np.int64)
     scores_N, held_N = (np.einsum("nf,f->n", features, direction_F) for features in (train_NxF, held_NxF))
+    ranks_N = np.searchsorted(np.sort(scores_N), held_N) / len(scores_N)
+    if (ranks_N.mean() - 0.5) * np.sqrt(12 * len(held_N)) < LEAST_EVIDENCE:
+        return np.ones(len(scores_N))
     bins_N, wanted_N = (np.searchsorted(_deciles(held_N), scores, "right") for scores in (scores_N, held_N))
     # The added count keeps a small validation split from ruling anything out.
     ratio_N = (np.bincount(wanted_N, minlength=10) + 5)[bins_N] / np.bincount(bins_N)[bins_N]

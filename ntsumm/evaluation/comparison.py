@@ -5,18 +5,15 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
-from ntsumm.config import flatten
+from ntsumm.config import TIMED, flatten
 from ntsumm.evaluation.rouge import METRICS
 from ntsumm.evaluation.scores import METRIC_TITLES, aligned
 from ntsumm.runs.folder import Run
 from ntsumm.storage import Location
 
-# What a budget sets by the clock.
-_TIMED = ("train.steps", "rl.steps", "validation.every")
-
 
 def _recipe(run: Run) -> tuple:
-    free = ("train.seed", *_TIMED * bool(run.budget))
+    free = ("train.seed", *TIMED * bool(run.budget))
     settings = tuple(item for item in flatten(run.config).items() if item[0] not in free)
     return settings, run.data_digest, run.init_from, run.budget, run.own_reward
 

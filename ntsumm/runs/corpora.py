@@ -8,7 +8,7 @@ from ntsumm.data.corpus import MANIFEST, Corpus, is_prepared
 from ntsumm.data.prepare import BY_SPLIT_COLUMN, prepared_from, source_digest, write_corpus
 from ntsumm.data.readers.columns import Columns
 from ntsumm.data.readers.locate import open_source
-from ntsumm.data.readers.source import Skip, Source
+from ntsumm.data.readers.source import Skip, Source, mixture
 from ntsumm.data.report import report_on
 from ntsumm.errors import UserError
 from ntsumm.runs import remote
@@ -25,6 +25,20 @@ def open_texts(data: Location, columns: Columns, form: str | None = None, skip: 
     return Corpus(data).texts if is_prepared(data) else open_source(data, columns, form, skip)
 
 
+def listed(data: Location | Sequence[Location]) -> list[Location]:
+    return list(data) if isinstance(data, Sequence) and not isinstance(data, str) else [data]
+
+
+def open_raw(places: Sequence[Location], columns: Columns) -> Source:
+    """One corpus or several, to be prepared."""
+    local = [remote.fetch(place) for place in places]
+    if not local:
+        raise UserError("give the data to prepare")
+    if prepared := next(filter(is_prepared, local), None):
+        raise UserError(f"{prepared} is already a prepared corpus" + "; mix its own files" * (len(local) > 1))
+    return mixture([open_source(place, columns) for place in local], columns)
+
+
 def read(path: Location, *, format: str | None = None, encoding: str | None = None) -> str:
     """A document file's text, as it is summarized. `format` (`pdf`, `html`, …) overrides its extension."""
     source = open_source(remote.fetch(path), Columns(encoding=encoding), format)
@@ -34,7 +48,7 @@ def read(path: Location, *, format: str | None = None, encoding: str | None = No
 
 
 def prepare(
-    data: Location,
+    data: Location | Sequence[Location],
     out: Location,
     *,
     article_column: str | None = None,
@@ -43,11 +57,8 @@ def prepare(
     encoding: str | None = None,
 ) -> dict[str, Any]:
     """Write `data` to the folder `out` as a prepared corpus, and give its report at the default settings."""
-    data = remote.fetch(data)
-    if is_prepared(data):
-        raise UserError(f"{data} is already a prepared corpus")
     columns = Columns(article_column, comma_separated(summary_column), id_column, encoding)
-    source = open_source(data, columns)
+    source = open_raw(listed(data), columns)
     digest = source_digest(source, columns)
     with remote.writable(out, MANIFEST) as (folder, publish):
         if is_prepared(folder) and any(

@@ -1,7 +1,7 @@
 """Settings that make a run end within a number of minutes.
 
 What must be fixed before compiling follows from the minutes by rules of thumb. The numbers of steps then
-follow from a `Pace` that was measured. All are ordinary settings, so the clock has no further say in the run.
+follow from a `Pace` that was measured, and are reviewed once. All are ordinary settings, to repeat it by.
 """
 
 import bisect
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ntsumm.config import Config, freeze
+from ntsumm.config import TIMED, Config, freeze
 from ntsumm.data.batches import TARGET_COST
 from ntsumm.data.corpus import Corpus
 from ntsumm.errors import UserError
@@ -21,13 +21,13 @@ from ntsumm.training.fit import most_steps, parts_for
 WIDTHS = tuple(f"{part}_size" for part in ("embedding", "encoder", "decoder", "attention", "output"))
 # A resumed run keeps its own values of these.
 PLANNED = (
+    *TIMED,
     *("data.most_text", "data.shapes", "model.unroll", "train.skimmer_articles", "decode.batch_size"),
-    *("validation.every", "validation.examples"),
+    *("validation.examples", "train.batch_size", "rl.batch_size", "rl.learning_rate"),
     *(f"model.{width}" for width in WIDTHS),
-    *(f"{stage}.{name}" for stage in ("train", "rl") for name in ("steps", "batch_size", "learning_rate")),
 )
 # What one CPU core gets through in a minute of a budget.
-TEXT_MILLIONS, READER_TOKENS, SKIMMER_TOKENS, VALIDATION_PARTS = 12, 2_000_000, 500_000, 32
+TEXT_MILLIONS, READER_TOKENS, SKIMMER_TOKENS, VALIDATION_PARTS = 12, 1_500_000, 500_000, 32
 # An accelerator, in such cores. Text is prepared and skimmed on its host, which is not that much faster.
 ACCELERATOR_CORES, MOST_HOST_CORES = 40, 10
 # Pairs in a step that keep one device busy.
@@ -42,6 +42,10 @@ VALIDATION_SHARE, MOST_VALIDATIONS = 0.04, 4
 STEPS_BEFORE_RL, SPARE = 3000, 2
 MOST_RL = 0.5  # Its time, as a share of likelihood's.
 SECONDS_TO_FINISH = 2
+# Muon's rate suits a run of this many steps. A shorter one gains from a higher rate, up to this factor.
+USUAL_STEPS, MOST_HASTE = 2000, 2.5
+# A review may shorten a run to this share of its steps.
+LEAST_KEPT = 0.7
 FEWEST_STEPS = 50
 
 
@@ -145,11 +149,13 @@ def planned(
     spent: float,
     inherits: bool,
     given: Collection[str] = (),
+    fewest: int | None = None,
 ) -> Config:
     """With as many steps as fit in the rest of the minutes, once `spent` seconds are gone.
 
     Likelihood has a head start, unless RL's steps are `given`. From there the stages keep their proportions,
     within `MOST_RL`. The time that one cannot use, for its cap on passes, goes to the other.
+    A run that has begun has its `fewest` steps whatever they take.
     """
     stages = {name: stage for name, stage in (("train", config.train), ("rl", config.rl)) if stage.steps}
     most = {
@@ -180,15 +186,59 @@ def planned(
     def seconds(length: int) -> float:
         return spent + seconds_of(of_length(length), pace, len(corpus.train), inherits)
 
-    if (least := seconds(FEWEST_STEPS)) > 60 * minutes:
+    if not fewest and (least := seconds(FEWEST_STEPS)) > 60 * minutes:
         # A longer budget also prepares and validates more.
         enough = math.ceil(1.5 * least / 6) / 10
         raise UserError(
             f"a budget of {minutes:g} minutes is too short: starting took {spent:.0f} seconds, and "
             f"{FEWEST_STEPS} steps with validation take {least - spent:.0f}; give at least {enough:g}"
         )
-    lengths = range(FEWEST_STEPS, 2**31)
-    return of_length(lengths[bisect.bisect_right(lengths, 60 * minutes, key=seconds) - 1])
+    lengths = range(fewest or FEWEST_STEPS, 2**31)
+    return of_length(lengths[max(0, bisect.bisect_right(lengths, 60 * minutes, key=seconds) - 1)])
+
+
+def hastened(config: Config) -> Config:
+    """With a learning rate that suits its steps, for fresh weights."""
+    train = config.train
+    if train.optimizer != "muon" or not 0 < train.steps < USUAL_STEPS:
+        return config
+    rate = train.learning_rate * min(MOST_HASTE, math.sqrt(USUAL_STEPS / train.steps))
+    return freeze(config, {"train.learning_rate": float(f"{rate:.2g}")})
+
+
+def review_step(config: Config) -> int:
+    """How far a run can go before anything but its warm-up depends on how long it will be; maybe 0."""
+    train, loss = config.train, config.loss
+    if config.model.topics and loss.kl_warmup:
+        return 0
+    turns = (plan.phases_with_ends(config)[0][1], plan.coverage_start(config) or math.inf)
+    length = train.steps or config.rl.steps
+    return int(LEAST_KEPT * min(*turns, (1 - train.decay) * length, config.validation.every))
+
+
+def corrected(pace: Pace, config: Config, pairs: int, seconds: float, validation: float) -> Pace:
+    """Given that the steps up to the review took so many `seconds`."""
+    phase, steps = plan.phases(config)[0], review_step(config)
+    examples = min(steps * plan.stage(config, phase.is_rl).batch_size, pairs * config.data.parts)
+    factor = seconds / (steps * pace.steps[phase[1:]] + examples * pace.first_sight)
+    return Pace(
+        {key: factor * each for key, each in pace.steps.items()}, factor * pace.first_sight, validation
+    )
+
+
+def continuing(begun: Config, replanned: Config) -> Config:
+    """The new plan with the old rate and steps of warm-up, if it then starts as the run did."""
+    old, new = (config.train.steps or config.rl.steps for config in (begun, replanned))
+    kept = {
+        "train.learning_rate": begun.train.learning_rate,
+        "train.warmup": min(1, begun.train.warmup * old / new),
+    }
+    config, past = freeze(replanned, kept), range(review_step(begun))
+
+    def history(config: Config) -> list:
+        return [(plan.phase_at(config, step), *np.float32(plan.weights_at(config, step))) for step in past]
+
+    return config if config.validation.every > len(past) and history(config) == history(begun) else begun
 
 
 def describe(config: Config, pairs: int, minutes: float, spent: float, rest: float) -> str:

@@ -61,5 +61,5 @@ def fit_to_data(config: Config, corpus: Corpus, vocabulary: Vocabulary, inherits
         settings[f"{name}.steps"] = min(stage.steps, most_steps(stage, parts * len(corpus.train), inherits))
     if config.model.dropout is None:
         passes = settings["train.steps"] * config.train.batch_size / parts / len(corpus.train)
-        settings["model.dropout"] = round(min(MOST_DROPOUT, 0.1 * math.log2(max(1, passes / 2))), 2)
+        settings["model.dropout"] = min(MOST_DROPOUT, int(math.log2(max(1, passes / 2))) / 10)
     return freeze(config, settings)

@@ -1,8 +1,10 @@
 """What a fine-tuning takes from its parent: words, and weights."""
 
+from collections.abc import Collection
+
 import numpy as np
 
-from ntsumm.config import Config
+from ntsumm.config import FURTHER_PARTS, Config, flatten, freeze
 from ntsumm.errors import UserError
 from ntsumm.ids import SKIMMER, UNK
 from ntsumm.model.network import Params
@@ -15,6 +17,17 @@ from ntsumm.text.vocabulary import Vocabulary
 MOST_NAMED = 6
 # New words start out near what they were to the parent, and differ by this share of fresh weights.
 NOVELTY = 0.3
+
+
+def with_parts_of(parent: Config, config: Config, given: Collection[str]) -> Config:
+    """Since losing a part would spoil the other weights. The papers' models stay as they are."""
+    theirs, ours = flatten(parent), flatten(config)
+    if not (parent.model.match_features and config.model.match_features):
+        return config
+    parts = {name: ours[name] or theirs[name] for name in FURTHER_PARTS if name not in given}
+    if not (ours | parts)["model.rereading_size"]:
+        parts.pop("model.sentence_features", None)
+    return freeze(config, parts)
 
 
 def extended(own: Vocabulary, parent: Vocabulary, size: int) -> Vocabulary:

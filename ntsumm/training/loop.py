@@ -7,13 +7,14 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
 import numpy as np
 
 from ntsumm import parallel
+from ntsumm.config import Config
 from ntsumm.data.corpus import Corpus
 from ntsumm.evaluation.rouge import HEADLINE
 from ntsumm.ids import SKIMMER
@@ -26,14 +27,13 @@ from ntsumm.training import budget, plan
 from ntsumm.training.feed import Feed
 from ntsumm.training.metrics import MetricsLog, means
 from ntsumm.training.optimizer import TrainState, fresh_state
-from ntsumm.training.rehearsal import rehearse
+from ntsumm.training.planner import Planner
 from ntsumm.training.rewards.reward import Reward
 from ntsumm.training.step import Step
 from ntsumm.training.validation import Validator, selection_score
 
 SAMPLES = 3
 LOOK_AHEAD = 10
-REHEARSAL_SHARE = 0.03  # Of a budget.
 OUT_OF_TIME = 1  # Below the number of either signal that stops a run.
 
 
@@ -85,44 +85,41 @@ class Trainer:
         weights = sum(array.size for array in jax.tree.leaves(state.params))
         say(f"training {weights:,} weights on {parallel.describe_devices()}, from step {progress.step:,}")
 
-    def plan_for(self, minutes: float, started: float, given: Collection[str]) -> Run:
-        """Settle the numbers of steps, so that the run ends so many minutes after the time `started`."""
-        corpus, inherits = self.feed.corpus, self.run.init_from is not None
-        pace = rehearse(self.state, self.feed, self.step, self.validator, REHEARSAL_SHARE * 60 * minutes)
-        spent = float(parallel.from_leader(np.float32(time.monotonic() - started)))
-        self.config = self.feed.config = config = budget.planned(
-            self.config, corpus, pace, minutes, spent, inherits, budget.fixed(given, self.run.own_reward)
-        )
+    def _adopt(self, config: Config) -> None:
+        """Settings that differ only in `TIMED`."""
+        self.config = self.feed.config = config
         self.run, self.clock = dataclasses.replace(self.run, config=config), (time.monotonic(), 0)
-        say(
-            budget.describe(
-                config,
-                len(corpus.train),
-                minutes,
-                spent,
-                budget.seconds_of(config, pace, len(corpus.train), inherits),
-            )
-        )
-        return self.run
+        if parallel.is_leader():
+            self.run.write()
 
-    def train(self, last_step: int, minutes: float | None) -> int | None:
-        """Go on to `last_step`, or for `minutes`. Gives the signal that stopped it, if one did."""
-        progress, self.last_step = self.progress, last_step
+    def train(self, steps: int | None, minutes: float | None, planner: Planner | None) -> int | None:
+        """Go on to the end, to `steps`, or for `minutes`. Gives the signal that stopped it, if one did."""
+        if planner:
+            self._adopt(planner.first(self.state, self.feed, self.step, self.validator))
+        progress, self.last_step = self.progress, steps or plan.total_steps(self.config)
+        review_step = budget.review_step(self.config)
         deadline = None if minutes is None else time.monotonic() + 60 * minutes
         with (
             contextlib.closing(self.log) if self.log else contextlib.nullcontext(),
             _caught_signals() as caught,
-            Meter("step", last_step, progress.step, deadline) as meter,
+            Meter("step", self.last_step, progress.step, deadline) as meter,
         ):
             try:
                 self._score_the_start()
-                while progress.step < last_step and not (self.stop or out_of_patience(self.run, progress)):
+                began = planner.spent() if planner else 0
+                while progress.step < self.last_step and not (
+                    self.stop or out_of_patience(self.run, progress)
+                ):
                     is_due = progress.step > 0 and progress.step % self.config.train.checkpoint_every == 0
                     if is_due or progress.step == self.validated_step:
                         self._save()
                     late = deadline is not None and time.monotonic() > deadline
                     has_waited = self._step(caught[0] if caught else OUT_OF_TIME * late)
                     meter.update(progress.step, self.note, has_waited)
+                    if planner and progress.step == review_step:
+                        self._read_sums()
+                        self._adopt(planner.reviewed(self.config, began, self.state, self.validator))
+                        meter.total = self.last_step = steps or plan.total_steps(self.config)
                 self._read_sums()
                 # After a signal there may be little time left, and saving comes first.
                 if self.stop <= OUT_OF_TIME and progress.step > self.validated_step:

@@ -12,6 +12,8 @@ from ntsumm.model.network import Params
 
 # The usual size of Adam's update. Muon's is scaled to it, so that one learning rate serves both.
 ADAM_RMS = 0.2
+# Of Muon's orthogonalization. The usual five learn no faster, and take a fifth of a small step.
+NEWTON_SCHULZ_STEPS = 3
 TABLES = ("embedding", "positions", "vocabulary", "words")
 NARROWEST_HIDDEN = 16
 
@@ -29,7 +31,12 @@ def optimizer(config: Train, learning_rate: Any = 0.0) -> optax.GradientTransfor
         matrices = lambda params: jax.tree.map(lambda x: x.ndim > 1, params)  # noqa: E731
         update = optax.adamw(learning_rate, b2=config.beta2, weight_decay=config.weight_decay, mask=matrices)
     if config.optimizer == "muon":
-        muon = optax.contrib.muon(learning_rate, weight_decay=config.weight_decay, consistent_rms=ADAM_RMS)
+        muon = optax.contrib.muon(
+            learning_rate,
+            ns_steps=NEWTON_SCHULZ_STEPS,
+            weight_decay=config.weight_decay,
+            consistent_rms=ADAM_RMS,
+        )
         update = optax.partition({True: muon, False: update}, lambda x: jax.tree.map_with_path(_is_hidden, x))
     return optax.chain(optax.clip_by_global_norm(config.clip), update)
 

@@ -57,6 +57,8 @@ def rehearse(state: TrainState, feed: Feed, step: Step, validator: Validator, se
             steps[phase[1:]] += share * min(again, (new + again) / 2)  # Only noise makes the first faster.
             if phase == phases[0]:
                 first_sight += share * max(0, new - again) / plan.stage(config, phase.is_rl).batch_size
-    return Pace(
-        dict(steps), first_sight, float(parallel.from_leader(np.float32(validator.seconds(state.params))))
-    )
+    return Pace(dict(steps), first_sight, validation_seconds(validator, state))
+
+
+def validation_seconds(validator: Validator, state: TrainState) -> float:
+    return float(parallel.from_leader(np.float32(validator.seconds(state.params))))

@@ -5,7 +5,7 @@ Only the leading process changes the folder. The others come after it, and find 
 
 import dataclasses
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from ntsumm import parallel
 from ntsumm.config import SEARCHES, Config, flatten, freeze
 from ntsumm.data.corpus import Corpus, is_prepared
 from ntsumm.data.prepare import prepared_from, source_digest, write_corpus
-from ntsumm.data.readers import Columns, Source, open_source
+from ntsumm.data.readers import Columns, Source
 from ntsumm.data.report import describe, report_on
 from ntsumm.errors import UserError
 from ntsumm.ids import SKIMMER
@@ -24,6 +24,7 @@ from ntsumm.model.network import Params, initial_params, param_shapes, saved_sha
 from ntsumm.progress import say
 from ntsumm.runs import remote
 from ntsumm.runs.bundled import is_shipped
+from ntsumm.runs.corpora import listed, open_raw
 from ntsumm.runs.folder import Run, checkpoints_of, is_run
 from ntsumm.runs.migration import CHANGED_IN_PRESETS, current_names
 from ntsumm.runs.state import Progress, shaped_like
@@ -31,7 +32,7 @@ from ntsumm.storage import Location
 from ntsumm.text.vocabulary import Vocabulary
 from ntsumm.training import budget
 from ntsumm.training.fit import fit_to_data
-from ntsumm.training.inheritance import extended, inherit
+from ntsumm.training.inheritance import extended, inherit, with_parts_of
 from ntsumm.training.optimizer import TrainState, fresh_state
 from ntsumm.training.plan import settled_step
 
@@ -102,6 +103,7 @@ def open_run(
             config = budget.sized(
                 config, corpus, minutes, machine, parent is not None, budget.fixed(given, own_reward)
             )
+        config = with_parts_of(parent.config, config, given) if parent else config
         config, vocabulary, params = _begin(config, corpus, parent)
         is_alike = parent and parent.config.model.skimmer == config.model.skimmer
         skimmer = _skimmer_in(parent.model().weights, parent.config) if parent and is_alike else None
@@ -148,7 +150,9 @@ def _absolute(location: Location) -> str:
     return str(location if remote.is_remote(location) else Path(location).expanduser().resolve())
 
 
-def find_data(data: Location | None, columns: Columns, folder: Path, default: str = "") -> Data:
+def find_data(
+    data: Location | Sequence[Location] | None, columns: Columns, folder: Path, default: str = ""
+) -> Data:
     """Without `data`, what the run already has or names, or else the preset's `default`."""
     if not data and is_prepared(folder / "corpus"):
         return Data(Corpus(folder / "corpus"), None)
@@ -158,12 +162,10 @@ def find_data(data: Location | None, columns: Columns, folder: Path, default: st
             raise UserError(f"{folder} holds no copy of its data; give the same --data as before")
     if not (data := data or default):
         raise UserError("give the data to train on (--data); only the demo preset has its own")
-    local = remote.fetch(data)
-    return (
-        Data(Corpus(local), _absolute(data))
-        if is_prepared(local)
-        else Data(open_source(local, columns), None)
-    )
+    places = listed(data)
+    if len(places) == 1 and is_prepared(local := remote.fetch(places[0])):
+        return Data(Corpus(local), _absolute(places[0]))
+    return Data(open_raw(places, columns), None)
 
 
 def _prepare(source: Source, columns: Columns, folder: Path, resuming: bool, most_text: int) -> Corpus:
@@ -232,6 +234,9 @@ def _resume(
     kept += ["model.dropout"] * (config.model.dropout is None)
     kept += [name for name in CHANGED_IN_PRESETS if saved.first_format == 1 and name not in given]
     config = freeze(config, {name: before[name] for name in kept})
+    config = (
+        with_parts_of(saved.config, config, given) if saved.init_from or saved.first_format == 1 else config
+    )
     run = dataclasses.replace(saved, config=fit_to_data(config, corpus, vocabulary, bool(saved.init_from)))
     progress.scored_with = progress.scored_with or dataclasses.asdict(saved.config.decode)
     _check_unchanged(saved, run.config, progress.step)

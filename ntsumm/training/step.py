@@ -24,7 +24,14 @@ from ntsumm.training.plan import stage
 
 # Settings that only the loop reads. A run that differs from an earlier one in no other shares its programs.
 NOT_TRACED = (
-    *("data.", "validation.", "train.log_every", "train.checkpoint_every", "train.max_bad_steps"),
+    *(
+        "data.",
+        "validation.",
+        "train.warmup",
+        "train.log_every",
+        "train.checkpoint_every",
+        "train.max_bad_steps",
+    ),
     *(f"{stage}.{name}" for stage in ("train", "rl") for name in ("steps", "epochs", "learning_rate")),
 )
 _slot = parallel.slots(8)

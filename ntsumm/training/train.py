@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from ntsumm.runs.folder import MANIFEST, claimed
 from ntsumm.storage import Location
 from ntsumm.training import plan
 from ntsumm.training.loop import Trainer, out_of_patience
+from ntsumm.training.planner import Planner
 from ntsumm.training.presets import Preset, load_config
 from ntsumm.training.resume import find_data, open_run
 from ntsumm.training.rewards.reward import Reward
@@ -39,7 +40,7 @@ class Outcome:
 
 def train(
     preset: Preset,
-    data: Location | None = None,
+    data: Location | Sequence[Location] | None = None,
     run: Location | None = None,
     *,
     init_from: Location | None = None,
@@ -100,12 +101,9 @@ def train(
                 skimmer = parallel.from_leader(fit_skimmer(opened.config, corpus, skimmer))
             trainer = Trainer(opened, corpus, state, skimmer, progress, reward, publish)
             del state  # The devices have their own copy now.
-            if budget and progress.is_new:
-                opened = trainer.plan_for(budget, started, given)
-                total = plan.total_steps(opened.config)
-                if parallel.is_leader():
-                    opened.write()
-            caught, summaries = trainer.train(steps or total, minutes), trainer.summaries
+            planner = Planner(opened, started, given) if budget and progress.is_new else None
+            caught = trainer.train(steps, minutes, planner)
+            opened, summaries, total = trainer.run, trainer.summaries, plan.total_steps(trainer.config)
     parallel.wait_for_all()
 
     finished = progress.step >= total or out_of_patience(opened, progress)

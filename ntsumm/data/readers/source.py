@@ -37,6 +37,7 @@ class Source:
     def __init__(self, name: str, parts: Parts, columns: Columns, skip: Skip = None) -> None:
         self.name, self._columns, self._skip = name, columns, skip
         self.parts = {split: parts[split] for split in (*SPLITS, None) if split in parts}
+        self.members = [self]  # The corpora that it is a mixture of.
 
     @cached_property
     def labelled(self) -> dict[Part, Fields]:
@@ -132,6 +133,20 @@ class Source:
             id_ = _unused(part.document_id or row_id(row, *matched.get("id", [])) or str(position), seen)
             if wanted is None or wanted == _split_of(row, matched, named, required=False):
                 yield to_document(row, matched, self._columns, id_)
+
+
+def mixture(members: Sequence[Source], columns: Columns) -> Source:
+    """Several corpora as one. Beside others that have splits, one without is all for training."""
+    if len(members) == 1:
+        return members[0]
+    parts: dict[str | None, list[Part]] = {}
+    has_splits = any(member.splits for member in members)
+    for member in members:
+        for split, own in member.parts.items():
+            parts.setdefault("train" if has_splits and not member.splits else split, []).extend(own)
+    source = Source(" + ".join(member.name for member in members), parts, columns)
+    source.members = list(members)
+    return source
 
 
 def _split_of(row: Row, matched: dict[str, list[str]], named: str | None, required: bool) -> str | None:
