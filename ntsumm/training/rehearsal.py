@@ -45,18 +45,25 @@ def rehearse(state: TrainState, feed: Feed, step: Step, validator: Validator, se
         jax.block_until_ready(state)
         return float(parallel.from_leader(np.float32(time.monotonic() - start))) / len(numbers)
 
+    def making(numbers: range) -> float:
+        start = time.monotonic()
+        for number in numbers:
+            feed(number)
+        return float(parallel.from_leader(np.float32(time.monotonic() - start))) / len(numbers)
+
     for shapes in by_shape.values():  # To wait for all compilation, which would slow the steps.
         timed([numbers[0] for numbers in shapes.values()])
+    # A step's own time varies by more than skimming takes. Beside a step, the cores share that work.
+    new, again = (making(range(FEWEST_TIMED, 3 * FEWEST_TIMED)) for _ in range(2))
+    first_sight = max(0, new - again) / plan.stage(config, phases[0].is_rl).batch_size / 2
     steps: dict[tuple, float] = collections.defaultdict(float)
-    first_sight = 0.0
     for phase, shapes in by_shape.items():
         for numbers in shapes.values():
             share = len(numbers) / sum(map(len, shapes.values()))
-            count = max(FEWEST_TIMED, int(share * seconds / len(phases) / 2 / timed(numbers[:1])))
-            new, again = (timed(numbers[-count:]) for _ in range(2))
-            steps[phase[1:]] += share * min(again, (new + again) / 2)  # Only noise makes the first faster.
-            if phase == phases[0]:
-                first_sight += share * max(0, new - again) / plan.stage(config, phase.is_rl).batch_size
+            count = max(FEWEST_TIMED, int(share * seconds / len(phases) / timed(numbers[:1])))
+            for number in numbers[-count:]:  # Skimming is timed apart.
+                feed(number)
+            steps[phase[1:]] += share * timed(numbers[-count:])
     return Pace(dict(steps), first_sight, validation_seconds(validator, state))
 
 
