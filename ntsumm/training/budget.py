@@ -41,7 +41,7 @@ VALIDATION_SHARE, MOST_VALIDATIONS = 0.04, 4
 # Until likelihood has had this many steps, or its passes with time to spare, it gains more than RL does.
 STEPS_BEFORE_RL, SPARE = 3000, 2
 MOST_RL = 0.5  # Its time, as a share of likelihood's.
-SECONDS_TO_FINISH = 2
+MINUTES_TO_START, SECONDS_TO_FINISH = 1.25, 2
 # Muon's rate suits a run of this many steps. A shorter one gains from a higher rate, up to this factor.
 USUAL_STEPS, MOST_HASTE = 2000, 2.5
 # A review may shorten a run to this share of its steps.
@@ -75,9 +75,14 @@ def fixed(given: Collection[str], own_reward: bool) -> list[str]:
     return [*given, *["rl.steps"] * own_reward]
 
 
+def _for_steps(minutes: float) -> float:
+    """A guess at what preparing and compiling will leave."""
+    return max(minutes / 3, minutes - MINUTES_TO_START)
+
+
 def for_reading(config: Config, minutes: float, machine: Machine) -> Config:
     """With a limit on the text that is prepared."""
-    most = config.data.most_text or math.ceil(TEXT_MILLIONS * machine.host_cores * minutes)
+    most = config.data.most_text or math.ceil(TEXT_MILLIONS * machine.host_cores * _for_steps(minutes))
     return freeze(config, {"data.most_text": most})
 
 
@@ -93,7 +98,7 @@ def sized(
     articles, parts = corpus.article_lengths[corpus.train], parts_for(config, corpus)
     tokens = np.minimum(articles, config.data.source_length).mean()
     tokens += TARGET_COST * corpus.summary_lengths[corpus.train].mean() / parts
-    examples = READER_TOKENS * machine.cores * minutes / tokens
+    examples = READER_TOKENS * machine.cores * _for_steps(minutes) / tokens
     has_spare_time = examples > SPARE * (config.train.epochs * parts * len(articles) or math.inf)
     if config.train.epochs:
         examples = min(examples, config.train.epochs * parts * len(articles))
