@@ -157,7 +157,7 @@ class Train:
     batch_size: int = setting(16, "Pairs in a step, over all devices and hosts.", 1)
     learning_rate: float = setting(0.15, "Peak learning rate.")
     match_validation: float = setting(
-        0.0, "Share of pairs drawn to resemble validation in style and length.", 0, 1
+        0.0, "Share of pairs drawn to resemble validation in style and length, if it clearly differs.", 0, 1
     )
     noise: float = setting(
         0.0,
