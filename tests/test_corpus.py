@@ -223,7 +223,11 @@ def test_pairs_can_be_drawn_to_match_validations_style(tmp_path):
 
 
 def test_a_validation_split_that_differs_by_chance_leaves_every_pair_its_one_draw(tmp_path):
-    corpus, _ = prepared(tmp_path, train=varied(500, [5, 10, 30]), dev=varied(200, [5, 10, 30], 1))
+    rng, words = random.Random(0), [f"w{i}" for i in range(300)]
+    rows = [
+        pair(*(" ".join(rng.choices(words, k=rng.randint(5, most))) for most in (90, 30))) for _ in range(700)
+    ]
+    corpus, _ = prepared(tmp_path, train=rows[:500], dev=rows[500:])
     plan = BatchPlan(corpus, 10, Shape(80, 50), 1, [0], 1)
     assert sorted(np.concatenate([plan[step][0] for step in range(50)])) == corpus.train.tolist()
 

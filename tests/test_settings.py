@@ -7,7 +7,7 @@ import jax
 import numpy as np
 import pytest
 from jax.interpreters.partial_eval import dce_jaxpr
-from support import EVERYTHING, search_inputs, tiny, write_jsonl
+from support import EVERYTHING, FURTHER_PARTS, search_inputs, tiny, write_jsonl
 
 import ntsumm
 from ntsumm.cli import process
@@ -59,7 +59,7 @@ STAGES = {
 }
 # Tracing takes most of the time, so only the settings of the model and its losses get all of the model.
 PLAIN = tiny("pointer_generator", STAGES, {"rl.estimator": "leave_one_out", "train.optimizer": "adamw"})
-WHOLE = tiny("fast", EVERYTHING, STAGES)
+WHOLE = tiny("fast", FURTHER_PARTS, EVERYTHING, STAGES)
 # Where a step up from the base changes nothing: (what else must be set, the other value).
 SPECIAL = {
     "data.source_length": ({}, 16),
@@ -80,7 +80,7 @@ SPECIAL = {
 @pytest.fixture(scope="module")
 def corpus(tmp_path_factory):
     folder = tmp_path_factory.mktemp("settings")
-    for split, lengths in (("train", [2, 2, 30] * 60), ("validation", [2, 30, 30] * 4)):
+    for split, lengths in (("train", [2, 2, 30] * 60), ("validation", [2, 30, 30] * 60)):
         rows = [
             {"article": f"{split}{i} " + f"w{i % 40} " * 2 * n, "summary": "b " * n}
             for i, n in enumerate(lengths)

@@ -123,7 +123,7 @@ def test_the_parts_within_a_step_are_the_equations(whole):
 
 def test_plain_attention_is_that_of_the_same_weights_without_temporal_normalization():
     """Without coverage or context feeding all steps are taken at once, which is another path."""
-    model = untrained()
+    model = untrained({"model.temporal": True})
     trace = model.trace(ARTICLE, SUMMARY)
     without = dataclasses.replace(model.config.model, temporal=False)
     close(trace.plain_attention_TxS, [a for _, a in equations.steps(without, model.params, *as_ids(model))])

@@ -40,15 +40,19 @@ def validation_weights(corpus: Corpus) -> np.ndarray:
     train_NxF, validation_NxF = (
         _features(corpus, pairs, length_edges) for pairs in (corpus.train, corpus.validation)
     )
-    # Fisher's discriminant, from half of validation. The other half shows how far it really tells them apart.
-    sample_NxF = train_NxF[:: 1 + len(train_NxF) // MOST_FITTED]
+    # Fisher's discriminant, from a part of each split. The rest show how far it really tells them apart.
+    stride = max(2, 1 + len(train_NxF) // MOST_FITTED)
+    sample_NxF = train_NxF[::stride]
     fitted_NxF, held_NxF = validation_NxF[::2], validation_NxF[min(1, len(validation_NxF) - 1) :: 2]
     covariance_FxF = np.cov(sample_NxF.T, bias=True) + RIDGE * np.eye(sample_NxF.shape[1])
     direction_F = np.linalg.solve(covariance_FxF, fitted_NxF.mean(0) - sample_NxF.mean(0))
     # Whole numbers, so that every host ranks the pairs alike.
     direction_F = np.round(1000 * direction_F).astype(np.int64)
     scores_N, held_N = (np.einsum("nf,f->n", features, direction_F) for features in (train_NxF, held_NxF))
-    ranks_N = np.searchsorted(np.sort(scores_N), held_N) / len(scores_N)
+    ordered_N = np.sort(scores_N[min(1, len(scores_N) - 1) :: stride])
+    ranks_N = (ordered_N.searchsorted(held_N) + ordered_N.searchsorted(held_N, "right")) / (
+        2 * len(ordered_N)
+    )
     if (ranks_N.mean() - 0.5) * np.sqrt(12 * len(held_N)) < LEAST_EVIDENCE:
         return np.ones(len(scores_N))
     bins_N, wanted_N = (np.searchsorted(_deciles(held_N), scores, "right") for scores in (scores_N, held_N))
