@@ -50,6 +50,8 @@ SEARCHES: dict[str, dict[str, float]] = {
     # would break off a copied sentence at a name that was used before.
     "guided": {"selector_bonus": 6.0, "splice_penalty": 16.0, "length_penalty": 0.65, "block_ngrams": 6},
     "extract": {"extract": True},
+    # Whole sentences say less in as many words as a reference does.
+    "long": {"length_penalty": 1.4},
 }
 
 
@@ -233,7 +235,9 @@ class Decode:
         None, "Most tokens; None derives it from the data.", 1, MAX_TARGET_LENGTH
     )
     length_penalty: float | None = setting(
-        1.0, "Hypotheses are ranked by log-probability / length^this; None lets validation choose."
+        1.0,
+        "Higher is longer: a score is divided by length^this, and an extract is this times the usual length. "
+        "None lets validation choose.",
     )
     coverage_penalty: float = setting(0.0, "Score lost per unit of attention above 1 on a source word.")
     selector_bonus: float | None = setting(
@@ -249,7 +253,7 @@ class Decode:
     extract: bool | None = setting(
         False, "Give the skimmer's best sentences as they are; None lets validation choose."
     )
-    usual_length: int | None = setting(None, "Tokens of such a summary; None derives it from the data.", 1)
+    usual_length: int | None = setting(None, "Tokens of a usual summary; None derives it from the data.", 1)
     batch_size: int = setting(32, "Most articles that a device decodes at once.", 1)
 
     @property

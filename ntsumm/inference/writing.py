@@ -88,7 +88,8 @@ def extract(article: Reading, decode: Decode, length: Length = OWN_LENGTH) -> Su
     """The skimmer's best sentences, as they are."""
     if not article.tokens:
         return Summary([])
-    own = [] if any(length) else best_sentences(article, decode.usual_length or 1)
+    tokens = round((decode.usual_length or 1) * (decode.length_penalty or 1))
+    own = [] if any(length) else best_sentences(article, tokens)
     lines = chosen_lines(own, article, None, length, mend_opening=True)
     return Summary(_in_order(_no_longer(lines, article) or lines[:1]))
 

@@ -30,9 +30,10 @@ ACTIVE_VARIANCE = 0.01
 FORMULAIC = 5
 # Percent of their bigrams that references take from the article, at the least, where guided search can win.
 COPYING = 40
+EXTRACTS = ("extract", "long extract")
 # These keep the article's sentences, and so its meaning. Where they suit the corpus, another search gains
 # up to a point by splicing sentences, often into false ones.
-FAITHFUL, MARGIN = ("guided", "extract"), 1.5
+FAITHFUL, MARGIN = ("guided", *EXTRACTS), 1.5
 TIMED_BATCHES = 2
 
 
@@ -44,7 +45,7 @@ def validation_documents(config: Config, corpus: Corpus) -> list[Document]:
 
 
 def searches_for(documents: list[Document]) -> list[str]:
-    """Those of `SEARCHES` that could win. Each takes a compilation, and a pass over the articles."""
+    """Those of `SEARCHES` that could win, but for extracts. Each takes a compilation, and a pass over the articles."""
     openings = [words(document.references[0])[:100] for document in documents]
     is_formulaic = 100 * sum(map(repeated_trigrams, openings)) > FORMULAIC * sum(map(len, openings))
     wanted = [set(itertools.pairwise(opening)) for opening in openings]
@@ -54,8 +55,8 @@ def searches_for(documents: list[Document]) -> list[str]:
     )
     copies = 100 * copied >= COPYING * sum(map(len, wanted))
     if is_formulaic:
-        return ["formulaic", "formulaic steered", *["guided"] * copies, "extract"]
-    return ["steered", "guided", "extract"] if copies else ["plain", "steered", "extract"]
+        return ["formulaic", "formulaic steered", *["guided"] * copies]
+    return ["steered", "guided"] if copies else ["plain", "steered"]
 
 
 class Validated(NamedTuple):
@@ -73,9 +74,10 @@ class Validator:
     ) -> None:
         self.config, self.vocabulary, self.skimmer = config, vocabulary, skimmer
         self.documents = validation_documents(config, corpus)
-        self.searches = searches_for(self.documents)
+        may_extract = bool(config.model.skimmer) and config.decode.extract is not False
+        self.searches = [*searches_for(self.documents), *EXTRACTS * may_extract]
         self.articles: list[Reading] = []
-        self.extracted: tuple[list[str], dict[str, float]] | None = None
+        self.extracted: dict[Config, tuple[list[str], dict[str, float]]] = {}
         self.lead_name, leads = lead_baseline(self.documents)
         self.lead_measures = self._rouge(leads)
 
@@ -118,16 +120,17 @@ class Validator:
         margin = MARGIN * ("guided" in self.searches)
         ranked = sorted(by_search, key=lambda search: -by_search[search] - margin * (search in FAITHFUL))
         winner, losses = ranked[0], self._losses(first)
-        _, own = found[next(search for search in ranked if search != "extract")]
+        _, own = found[next(search for search in ranked if search not in EXTRACTS)]
         summaries, rouge = found[winner]
         return Validated(rouge | losses, summaries, winner, by_search, own | losses)
 
     def _search(self, model: Summarizer) -> tuple[list[str], dict[str, float]]:
-        if model.config.decode.extract and self.extracted:
-            return self.extracted
+        if model.config in self.extracted:
+            return self.extracted[model.config]
         summaries = model.search(self.articles)
         found = summaries, self._rouge(summaries)
-        self.extracted = found if model.config.decode.extract else self.extracted
+        if model.config.decode.extract:
+            self.extracted[model.config] = found
         return found
 
     def _losses(self, model: Summarizer) -> dict[str, float]:
