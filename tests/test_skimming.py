@@ -185,6 +185,14 @@ def test_extracts_are_the_best_sentences_to_the_usual_length(run):
         assert model.summarize(row["article"]).splitlines() == wanted
 
 
+def test_a_higher_length_penalty_lengthens_an_extract(run):
+    def lines(length, penalty):
+        settings = {"decode.extract": True, "decode.usual_length": length, "decode.length_penalty": penalty}
+        return ntsumm.load(run, settings=settings).summarize(ROWS[0]["article"]).splitlines()
+
+    assert lines(7, 2) == lines(14, 1) and len(lines(7, 1)) == 1 < len(lines(7, 2))
+
+
 def test_a_trace_has_every_sentence_and_each_part_attends_to_its_own_passage(model):
     text, summary = ROWS[0]["article"], ROWS[0]["summary"]
     trace, (article,) = model.trace(text, summary), model.read(text)

@@ -356,3 +356,12 @@ def test_a_search_that_keeps_sentences_whole_wins_a_near_tie(
     monkeypatch.setattr(Validator, "_search", scored)
     ntsumm.train(BOTH_SEARCHES, copy_data, tmp_path, steps=4)
     assert metrics(tmp_path, "validation")[0]["search"] == winner
+
+
+@pytest.mark.parametrize(
+    ("settings", "extracts"),
+    [({}, 0), ({"model.skimmer": 8}, 2), ({"model.skimmer": 8, "decode.extract": False}, 0)],
+)
+def test_extracts_are_tried_only_where_they_can_be_made(settings, extracts, unbroken):
+    searches = Validator(freeze(BOTH_SEARCHES, settings), Corpus(unbroken / "corpus"), None, None).searches
+    assert sum("extract" in search for search in searches) == extracts

@@ -45,7 +45,7 @@ def validation_documents(config: Config, corpus: Corpus) -> list[Document]:
 
 
 def searches_for(documents: list[Document]) -> list[str]:
-    """Those of `SEARCHES` that could win, but for extracts. Each takes a compilation, and a pass over the articles."""
+    """Those of `SEARCHES` that could win, extracts apart. Each takes a compilation and a pass."""
     openings = [words(document.references[0])[:100] for document in documents]
     is_formulaic = 100 * sum(map(repeated_trigrams, openings)) > FORMULAIC * sum(map(len, openings))
     wanted = [set(itertools.pairwise(opening)) for opening in openings]
