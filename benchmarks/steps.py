@@ -17,6 +17,7 @@ from ntsumm.runs.folder import Run
 from ntsumm.runs.state import shaped_like
 from ntsumm.training.feed import Feed
 from ntsumm.training.fit import fit_to_data
+from ntsumm.training.inheritance import with_parts_of
 from ntsumm.training.optimizer import fresh_state
 from ntsumm.training.presets import load_config
 from ntsumm.training.skimmer_fit import fit_skimmer
@@ -57,7 +58,10 @@ def step_cost(
     jax.config.update("jax_num_cpu_devices", int(os.environ.get("JAX_NUM_CPU_DEVICES", 1)))
     corpus, trained = Corpus(corpus_folder), run and Run.open(run)
     vocabulary = trained.vocabulary if trained else filled_vocabulary(corpus, config)
-    config = freeze(config, {"model.skimmer": trained.config.model.skimmer}) if trained else config
+    if trained:
+        config = freeze(
+            with_parts_of(trained.config, config, ()), {"model.skimmer": trained.config.model.skimmer}
+        )
     config = fit_to_data(config, corpus, vocabulary)
     params = initial_params(config.model, 0)
     state = parallel.replicate(
