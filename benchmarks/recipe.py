@@ -34,6 +34,7 @@ WITHOUT = {
     "temporal": "model.temporal=0",
     "positions": "model.positions=0",
     "muon": "train.optimizer=adamw",
+    "word_vectors": "train.word_vectors=0",
     "match_validation": "train.match_validation=0",
     "further parts": "model.temporal=0 model.positions=0 model.repetition=0 model.rereading_size=0 "
     "model.sentence_features=0",
@@ -45,7 +46,7 @@ COMMON = (
     "model.sentence_features=1 model.precision=float32 "
     "train.batch_size=16 train.learning_rate=0.01 train.skimmer_articles=1000 train.cpu_devices=1 "
     "rl.steps=0 data.shapes=1 "
-    "validation.every=1000000 validation.examples=320 decode.extract=0 decode.selector_bonus=3.5 "
+    "validation.every=1000000 validation.examples=320 decode.extract=0 decode.selector_bonus=6 "
     "decode.splice_penalty=0 decode.length_penalty=1 decode.block_ngrams=4"
 )
 

@@ -23,6 +23,7 @@ def get_config() -> ConfigDict:
     config.train.update(
         steps=2000, epochs=25.0, noise=0.15, batch_size=32, match_validation=0.3, cpu_devices=2
     )
+    config.train.update(word_vectors=True, skimmer_articles=16_000)
     config.train.update(optimizer="muon", learning_rate=4e-3, warmup=0.05, decay=0.5)
     config.train.update(weight_decay=0.1, clip=1.0, log_every=25)
     config.rl.update(steps=1600, epochs=5.0, match_validation=0.9, learning_rate=5e-4)

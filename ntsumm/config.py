@@ -45,10 +45,10 @@ SEARCHES: dict[str, dict[str, float]] = {
     # It stands in for "plain" where summaries use one phrase again and again, as reports of figures do.
     "formulaic": {"length_penalty": 1.3, "block_ngrams": 8},
     # The bonus alone suits summaries that are in their own words.
-    "steered": {"selector_bonus": 3.5},
+    "steered": {"selector_bonus": 6.0},
     # The bonus makes scores positive, so a lower length penalty lengthens summaries. Blocking shorter runs
     # would break off a copied sentence at a name that was used before.
-    "guided": {"selector_bonus": 6.0, "splice_penalty": 16.0, "length_penalty": 0.65, "block_ngrams": 6},
+    "guided": {"selector_bonus": 6.0, "splice_penalty": 16.0, "length_penalty": 0.5, "block_ngrams": 6},
     "extract": {"extract": True},
     # Whole sentences say less in as many words as a reference does.
     "long": {"length_penalty": 1.4},
@@ -156,6 +156,7 @@ class Train:
     skimmer_articles: int = setting(
         4000, "Most articles that the skimmer is trained on, counting each pass.", 2
     )
+    word_vectors: bool = setting(False, "Start each word's weights from its neighbours in the training text.")
     batch_size: int = setting(16, "Pairs in a step, over all devices and hosts.", 1)
     learning_rate: float = setting(0.15, "Peak learning rate.")
     match_validation: float = setting(

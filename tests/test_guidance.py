@@ -13,7 +13,7 @@ from support import random_pairs, random_params, tiny
 from ntsumm.decoding import cuts
 from ntsumm.decoding.beam import beam_search
 from ntsumm.decoding.constraints import Rules
-from ntsumm.decoding.guidance import Guide, guided
+from ntsumm.decoding.guidance import SURPRISE, Guide, guided
 from ntsumm.decoding.stepping import step_function
 from ntsumm.ids import END, PAD, Kind
 from ntsumm.model.network import bind
@@ -113,7 +113,8 @@ def test_a_guided_beams_score_is_the_equations_and_the_gains(bonus, penalty):
                     )
                 gains.append(bonus * worth - penalty * (cost(summary[: t + 1], place) - cost(written)))
             expected += max(gains)
-        expected += equations.log_probs(model, params, articles, row, tokens).sum()
+        log_probs = equations.log_probs(model, params, articles, row, tokens)
+        expected += log_probs.sum() - (0 if penalty else SURPRISE * (log_probs**2).sum())
         assert_allclose(best.log_prob_B[row], expected, atol=2e-3)
 
 

@@ -3,6 +3,8 @@
 Shapes: N pairs, F features.
 """
 
+import functools
+
 import numpy as np
 
 from ntsumm.data.corpus import Corpus
@@ -34,6 +36,7 @@ def _deciles(values: np.ndarray) -> np.ndarray:
     return np.percentile(values, range(10, 100, 10))
 
 
+@functools.lru_cache(maxsize=1)  # The skimmer and each phase of a run ask for the same.
 def validation_weights(corpus: Corpus) -> np.ndarray:
     """For each training pair, how much commoner pairs like it are in validation. The mean is 1."""
     length_edges = _deciles(corpus.summary_lengths[corpus.validation])

@@ -4,6 +4,9 @@ A token's log-probability gains `selector_bonus` × the selector's probability: 
 has the word already, and none if it has the bigram. It loses `splice_penalty` × what it adds to the cuts.
 A token that stands at several positions is judged at its best one.
 
+With no such penalty to keep it to the article's sentences, search would buy a bonus with a word that breaks
+the grammar. There a token loses a share of its squared surprisal instead (Meister et al., 2020).
+
 Shapes: B articles, K hypotheses, S source tokens, V output words, W copy ids.
 """
 
@@ -21,6 +24,8 @@ from ntsumm.ids import END, Articles, Kind
 from ntsumm.model import matching
 from ntsumm.model.copy import look_up
 
+SURPRISE = 0.3
+
 
 class Guide(NamedTuple):
     selector_bonus: float
@@ -34,7 +39,7 @@ class Guide(NamedTuple):
 
 class Guided(NamedTuple):
     state: Any  # The given step's own.
-    place: cuts.Place
+    place: cuts.Place | None
     written: matching.Written
 
 
@@ -49,24 +54,29 @@ def guided(guide: Guide, step: Step, state: Any, K: int) -> tuple[Step, Guided]:
 
     def guided_step(before: Guided, tokens_BxK: Array) -> tuple[Guided, Array, Array]:
         state, probabilities_BxKxW, attention_BxKxS = step(before.state, tokens_BxK)
-        kinds_BxK = jnp.take_along_axis(kinds_BxW, tokens_BxK, 1, mode="clip")
-        place, _ = jax.vmap(jax.vmap(cuts.advance, (None, 0, 0, 0)))(
-            prices, before.place, tokens_BxK, kinds_BxK
-        )
         written, _ = matching.match_features(ids_BxS, before.written, tokens_BxK[..., None])
         worth_BxKxS = chances_BxS[:, None] * ~written.bigram_BxKxS * (1 - written.word_BxKxS / 2)
-        gains = jax.vmap(jax.vmap(functools.partial(_gains, guide), (None, None, 0, 0)))
-        weights_BxKxW = jnp.exp(gains(prices, kinds_BxW, place, worth_BxKxS))
-        return Guided(state, place, written), probabilities_BxKxW * weights_BxKxW, attention_BxKxS
+        bonus_BxKxS, place = guide.selector_bonus * worth_BxKxS, before.place
+        if place is None:
+            spread = jax.vmap(lambda ids_S, bonus_KxS: jnp.zeros((K, W)).at[:, ids_S].max(bonus_KxS))
+            gains_BxKxW = spread(ids_BxS, bonus_BxKxS) - SURPRISE * jnp.log(probabilities_BxKxW) ** 2
+        else:
+            kinds_BxK = jnp.take_along_axis(kinds_BxW, tokens_BxK, 1, mode="clip")
+            advance = jax.vmap(jax.vmap(cuts.advance, (None, 0, 0, 0)))
+            place, _ = advance(prices, place, tokens_BxK, kinds_BxK)
+            gains = jax.vmap(jax.vmap(functools.partial(_gains, guide.splice_penalty), (None, None, 0, 0)))
+            gains_BxKxW = gains(prices, kinds_BxW, place, bonus_BxKxS)
+        return Guided(state, place, written), probabilities_BxKxW * jnp.exp(gains_BxKxW), attention_BxKxS
 
     first = jax.tree.map(lambda x: jnp.repeat(x[:, None], K, 1), jax.vmap(cuts.beginning)(prices))
-    return guided_step, Guided(state, first, matching.nothing_written(B, K, S))
+    return guided_step, Guided(
+        state, first if guide.splice_penalty else None, matching.nothing_written(B, K, S)
+    )
 
 
-def _gains(guide: Guide, prices: cuts.Prices, kinds_W: Array, place: cuts.Place, worth_S: Array) -> Array:
+def _gains(penalty: float, prices: cuts.Prices, kinds_W: Array, place: cuts.Place, bonus_S: Array) -> Array:
     """W: what is added to each next token's log-probability."""
-    penalty = guide.splice_penalty
-    gains_S = guide.selector_bonus * worth_S - penalty * place.going_on_S
+    gains_S = bonus_S - penalty * place.going_on_S
     gains_W = jnp.full(len(kinds_W), -penalty, jnp.float32).at[prices.ids_S].max(gains_S)
     gains_W = jnp.where(
         kinds_W == Kind.STOP, jnp.maximum(-penalty * place.stopping(prices), gains_W), gains_W

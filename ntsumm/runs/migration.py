@@ -19,6 +19,7 @@ CHANGED_IN_PRESETS = (
     "model.stop_id",
     "data.copy_numbers",
     "train.skimmer_articles",
+    "train.word_vectors",
     "train.noise",
     "train.weight_decay",
     "train.epochs",

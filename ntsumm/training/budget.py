@@ -27,7 +27,7 @@ PLANNED = (
     *(f"model.{width}" for width in WIDTHS),
 )
 # What one CPU core gets through in a minute of a budget.
-TEXT_MILLIONS, READER_TOKENS, SKIMMER_TOKENS, VALIDATION_PARTS = 12, 1_500_000, 500_000, 32
+TEXT_MILLIONS, READER_TOKENS, SKIMMER_TOKENS, VALIDATION_PARTS = 12, 1_500_000, 1_000_000, 32
 # An accelerator, in such cores. Text is prepared and skimmed on its host, which is not that much faster.
 ACCELERATOR_CORES, MOST_HOST_CORES = 40, 10
 # Pairs in a step that keep one device busy.

@@ -35,6 +35,7 @@ from ntsumm.training.fit import fit_to_data
 from ntsumm.training.inheritance import extended, inherit, with_parts_of
 from ntsumm.training.optimizer import TrainState, fresh_state
 from ntsumm.training.plan import settled_step
+from ntsumm.training.word_vectors import with_word_vectors
 
 # Settings that may differ on resuming, since the training that they describe is the same.
 HARMLESS = (
@@ -204,7 +205,11 @@ def _begin(config: Config, corpus: Corpus, parent: Run | None) -> tuple[Config, 
     config = fit_to_data(config, corpus, vocabulary, parent is not None)
     say(describe(report_on(corpus, config, vocabulary)))
     params = initial_params(config.model, config.train.seed)
-    return config, vocabulary, inherit(params, config, vocabulary, parent) if parent else params
+    if parent:
+        params = inherit(params, config, vocabulary, parent)
+    elif config.train.word_vectors:
+        params = with_word_vectors(params, corpus, vocabulary)
+    return config, vocabulary, params
 
 
 def _resume(

@@ -19,6 +19,7 @@ from jax import Array
 from ntsumm.config import Config
 from ntsumm.data.corpus import Corpus
 from ntsumm.data.features import CodedCorpus, Features
+from ntsumm.data.resemblance import validation_weights
 from ntsumm.data.stretches import packed
 from ntsumm.ids import HASHED, Skimmable
 from ntsumm.model.network import Params
@@ -54,11 +55,15 @@ def _step(
     return optax.apply_updates(params, updates), moments
 
 
+def drawn_in_order(weights: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+    """So many places, a pass at a time. Those of high weight are the last to come, and to be left out."""
+    waits = random.exponential(1 / weights, (math.ceil(count / len(weights)), len(weights)))
+    return np.argsort(-waits).ravel()[-count:]
+
+
 def _fit_half(
-    corpus: CodedCorpus, pairs: np.ndarray, count: int, params: Params, seed: int, longest: int
+    corpus: CodedCorpus, order: np.ndarray, params: Params, random: np.random.Generator, longest: int
 ) -> Params:
-    random, lengths = np.random.default_rng(seed), corpus.corpus.article_lengths
-    order = np.concatenate([random.permutation(pairs) for _ in range(math.ceil(count / len(pairs)))])[:count]
     labels: dict[int, np.ndarray] = {}
 
     def documents() -> Iterator[tuple[int, Features]]:
@@ -71,7 +76,7 @@ def _fit_half(
             )
             yield place, features
 
-    N = STRETCH if lengths[order].sum() > SMALL_CORPUS else SMALL_STRETCH
+    N = STRETCH if corpus.corpus.article_lengths[order].sum() > SMALL_CORPUS else SMALL_STRETCH
     state = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), jax.eval_shape(_optimizer().init, params))
     state = params, state
     for words, pieces in packed(documents(), N):
@@ -92,16 +97,19 @@ def fit_skimmer(config: Config, corpus: Corpus, inherited: Params | None = None)
     coded, rows = CodedCorpus(corpus), config.model.skimmer
     halves = np.array([coded.half(pair) for pair in corpus.train])
 
+    weights = validation_weights(corpus) if config.train.match_validation else np.ones(len(halves))
+
     def fit(half: int) -> Params:
-        pairs = corpus.train[halves == half] if (halves == half).any() else corpus.train
+        is_own = (halves == half) | (halves != half).all()
+        pairs = corpus.train[is_own]
         enough = max(
             MOST_PASSES * len(pairs), FEWEST_STEPS * SMALL_STRETCH // corpus.article_lengths[pairs].max()
         )
         seed = 2 * config.train.seed + half
         params = jax.tree.map(lambda x: x[half], inherited) if inherited else initial_skimmer(rows, seed)
-        return _fit_half(
-            coded, pairs, min(config.train.skimmer_articles // 2, enough), params, seed, config.data.longest
-        )
+        random, count = np.random.default_rng(seed), min(config.train.skimmer_articles // 2, enough)
+        order = pairs[drawn_in_order(weights[is_own], count, random)]
+        return _fit_half(coded, order, params, random, config.data.longest)
 
     with ThreadPoolExecutor(2) as pool:
         return jax.tree.map(lambda *both: np.stack(both), *pool.map(fit, range(2)))

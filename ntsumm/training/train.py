@@ -97,6 +97,8 @@ def train(
         total, first_step = plan.total_steps(opened.config), progress.step
         caught, summaries = None, {}
         if progress.step < (steps or total) and not out_of_patience(opened, progress):
+            if opened.config.train.word_vectors and progress.is_new:
+                state = state._replace(params=parallel.from_leader(state.params))
             if opened.config.model.skimmer and progress.is_new:
                 skimmer = parallel.from_leader(fit_skimmer(opened.config, corpus, skimmer))
             trainer = Trainer(opened, corpus, state, skimmer, progress, reward, publish)
