@@ -108,7 +108,7 @@ def test_rl_is_held_to_all_three_scores():
     assert defaults["rl.ml_weight"] > 0
     for name in HEADLINE:
         assert selection_score(Config(), scores | {name: 0.0}) < selection_score(Config(), scores)
-        for preset in set(presets.names()) - {"chang_rl"}:  # That paper's reward is ROUGE-L alone.
+        for preset in set(presets.names()) - {"chang_rl", "chang_cpu"}:  # That paper's reward is ROUGE-L.
             assert flatten(presets.load_config(preset))[f"rl.{name}"] > 0, preset
 
 

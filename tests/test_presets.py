@@ -32,7 +32,7 @@ def test_a_preset_learns_a_copy_task(preset, copy_data, tmp_path):
 
 
 def test_the_paper_presets_have_the_papers_settings():
-    for name in set(presets.names()) - {"fast", "best", "demo"}:
+    for name in set(presets.names()) - {"fast", "best", "demo", "chang_cpu", "netsumm_cpu"}:
         config = presets.load_config(name)
         model, train = config.model, config.train
         assert (model.vocab_size, model.output_vocab_size, model.embedding_size, model.decoder_size) == (
@@ -55,6 +55,14 @@ def test_the_paper_presets_have_the_papers_settings():
         (300, 75),
         (400, 100),
     ]
+
+
+@pytest.mark.parametrize(("small", "full"), [("chang_cpu", "chang_rl"), ("netsumm_cpu", "netsumm_50")])
+def test_a_papers_model_for_a_cpu_has_its_parts_and_no_other(small, full):
+    ours, theirs = (vars(presets.load_config(name).model) for name in (small, full))
+    changed = {name for name in ours if ours[name] != theirs[name]} - {"dropout", "topic_words"}
+    assert changed and all(name.endswith("_size") and 0 < ours[name] < theirs[name] for name in changed)
+    assert not presets.load_config(small).decode.is_guided
 
 
 def test_schedules():

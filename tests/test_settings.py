@@ -42,6 +42,7 @@ OF_RUNS = {
         "data.copy_numbers",
         "model.skimmer",
         "train.skimmer_articles",
+        "train.word_vectors",
         "decode.extract",
         "decode.usual_length",
     ),

@@ -22,7 +22,7 @@ from ntsumm.runs.state import nested
 from ntsumm.training.examples import Examples
 from ntsumm.training.fit import fit_to_data
 from ntsumm.training.presets import load_config
-from ntsumm.training.skimmer_fit import fit_skimmer
+from ntsumm.training.skimmer_fit import drawn_in_order, fit_skimmer
 
 ROWS = needle_task(16, 9, needles=2)
 CONFIG = tiny(
@@ -142,12 +142,19 @@ def test_each_network_is_trained_on_its_own_half_alone(run, monkeypatch):
     corpus, seen = Corpus(run / "corpus"), []
     monkeypatch.setattr(
         "ntsumm.training.skimmer_fit._fit_half",
-        lambda _, pairs, count, params, seed, longest: seen.append((seed, pairs, count)) or params,
+        lambda _, order, params, random, longest: seen.append(order) or params,
     )
     fit_skimmer(freeze(CONFIG, {"train.skimmer_articles": 100}), corpus)
-    for half, pairs, count in seen:
-        assert {CodedCorpus(corpus).half(pair) for pair in pairs} == {half} and count == 50
-    assert sum(len(pairs) for _, pairs, _ in seen) == 200
+    assert sorted(list({CodedCorpus(corpus).half(pair) for pair in order}) for order in seen) == [[0], [1]]
+    assert [len(set(order)) for order in seen] == [50, 50]
+
+
+def test_the_skimmer_meets_pairs_in_proportion_to_their_weights_and_none_twice_in_a_pass():
+    random, weights = np.random.default_rng(0), np.array([1.0, 2, 7])
+    last = [drawn_in_order(weights, 1, random)[0] for _ in range(4000)]
+    np.testing.assert_allclose(np.bincount(last) / 4000, weights / 10, atol=0.025)
+    order = drawn_in_order(weights, 8, random)
+    assert len(order) == 8 and order[0] != order[1] and set(order[2:5]) == set(order[5:]) == {0, 1, 2}
 
 
 def test_a_run_resumes_exports_and_is_fine_tuned_with_its_skimmer(run, model, tmp_path):
