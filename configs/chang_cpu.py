@@ -45,6 +45,7 @@ SMALL = {
 def get_config() -> ConfigDict:
     config = chang_rl.get_config()
     config.update_from_flattened_dict(SMALL)
-    config.rl.update(steps=400, estimator="leave_one_out", rougeL=0.0, rougeLsum=1.0)
-    config.decode.block_ngrams = 3
+    config.rl.update(steps=400, estimator="leave_one_out", rougeL=0.0, rougeLsum=1.0, sharpness=2.0)
+    # Left to itself, a small model ends after 44 words, which is too soon for news.
+    config.decode.update(block_ngrams=3, min_length=55)
     return config

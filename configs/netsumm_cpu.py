@@ -16,5 +16,5 @@ def get_config() -> ConfigDict:
     config.model.update(topics_in_attention=True, topic_words=6000, dropout=0.0)
     config.train.steps = 1000
     config.validation.every = 1000
-    config.decode.block_ngrams = 3
+    config.decode = chang_cpu.get_config().decode
     return config
