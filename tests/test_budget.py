@@ -80,7 +80,7 @@ def test_a_review_fits_the_real_pace_and_leaves_the_past_as_it_was(preset, slown
     own.spent = lambda: 20
     first = own.first(None, SimpleNamespace(corpus=corpus), None, None)
     if not (steps := budget.review_step(first)):
-        assert preset == "netsumm_warmup"
+        assert preset in ("netsumm_warmup", "netsumm_cpu")
         return
     own.spent = lambda: 20 + walked(first, real, 400, steps) - budget.SECONDS_TO_FINISH
     second = own.reviewed(first, 20, None, None)

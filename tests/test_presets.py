@@ -14,6 +14,7 @@ def test_a_preset_learns_a_copy_task(preset, copy_data, tmp_path):
     settings = {
         "data.source_length": 32,
         "data.target_length": 16,
+        "decode.min_length": None,
         "train.log_every": 100,
         "validation.every": 1000,
     }

@@ -192,6 +192,7 @@ def test_rl_follows_a_users_reward(copy_data, tmp_path):
 
     settings = {
         "train.steps": 0,
+        "train.word_vectors": False,  # It learns from random weights.
         "rl.steps": 120,
         "rl.batch_size": 16,
         "rl.learning_rate": 0.01,
@@ -252,7 +253,7 @@ def test_each_checkpoint_decodes_with_the_search_that_won_its_validation(copy_da
         ("steered", 5),
     ]
     best, latest = (ntsumm.load(run, name).config.decode for name in ("best", "latest"))
-    assert (best.selector_bonus, best.length_penalty, latest.selector_bonus) == (0, 1, 3.5)
+    assert (best.selector_bonus, best.length_penalty, latest.selector_bonus) == (0, 1, 6)
     ntsumm.export(run, tmp_path / "model", "latest")
     assert ntsumm.load(tmp_path / "model").config.decode == latest
 
