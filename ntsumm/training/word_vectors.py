@@ -4,7 +4,7 @@ A short run meets most words only a few times, too few to learn even which are n
 Their neighbours tell that at once: these are the leading singular vectors of their positive mutual
 information (Levy and Goldberg, 2014).
 
-Shapes: N tokens, V words, C neighbours at all distances, E embedding, F what the output layer reads.
+Shapes: N tokens, V words, C neighbours at all distances, E embedding.
 """
 
 import numpy as np
@@ -43,7 +43,7 @@ def training_ids(corpus: Corpus, vocabulary: Vocabulary) -> np.ndarray:
     tokens = (corpus.article_lengths + corpus.summary_lengths)[corpus.train].sum()
     pairs = corpus.train[:: 1 + tokens // MOST_TOKENS]
     ids = corpus.numbering(vocabulary)
-    texts = [text for pair in pairs for text in (corpus.article(pair), corpus.summary(pair))]
+    texts = list(corpus.read((2 * pairs[:, None] + [0, 1]).ravel()))
     return np.where(ids < len(vocabulary), ids, UNK)[np.concatenate(texts)]
 
 
